@@ -3,10 +3,10 @@
 The names in `__all__` are the stable interface. They load on first use, so that a command pays only for what it runs.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from refusal_lab.errors import InputError
+from refusal_lab.lazy import exports
 
 if TYPE_CHECKING:
     from refusal_lab.judges import judge
@@ -23,39 +23,18 @@ if TYPE_CHECKING:
 __path__.append(f"{__path__[0]}/_released")
 
 __version__ = "0.1.0"
-__all__ = [
-    "Estimate",
-    "InputError",
-    "audit",
-    "collapse",
-    "compare",
-    "corrected_gap",
-    "corrected_rate",
-    "interval",
-    "judge",
-    "load",
-    "rates",
-]
-
-_HOMES = {
-    "Estimate": "stats.intervals",
-    "audit": "stats.audit",
-    "collapse": "stats.collapse",
-    "compare": "stats.gate",
-    "corrected_gap": "stats.double_sampling",
-    "corrected_rate": "stats.correction",
-    "interval": "stats.intervals",
-    "judge": "judges",
-    "load": "readers",
-    "rates": "stats.rates",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__all__, __getattr__, __dir__ = exports(
+    __name__,
+    {
+        ".errors": "InputError",
+        ".judges": "judge",
+        ".readers": "load",
+        ".stats.audit": "audit",
+        ".stats.collapse": "collapse",
+        ".stats.correction": "corrected_rate",
+        ".stats.double_sampling": "corrected_gap",
+        ".stats.gate": "compare",
+        ".stats.intervals": "Estimate interval",
+        ".stats.rates": "rates",
+    },
+)

@@ -59,11 +59,15 @@ def read_toml(path: str | Path, remedy: str, version_key: str = "format") -> dic
         entries = tomllib.loads(read_text(path, remedy))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: is not TOML ({error}). {remedy}") from error
-    if (version := entries.pop(version_key, 1)) != 1:
-        raise InputError(
-            f"{path}: {version_key} {version!r} is not version 1, the only one known. Upgrade refusal-lab."
-        )
+    require_version(path, entries.pop(version_key, 1))
     return entries
+
+
+def require_version(where: object, found: Any, newest: int = 1) -> None:
+    """Stop at something stored in a format that this release does not know. The formats are numbered from 1."""
+    if found not in range(1, newest + 1):
+        problem = f"format {found!r:.20} is not known here, and may be from a newer refusal-lab"
+        raise InputError(f"{where}: {problem}; this one reads up to version {newest}. Upgrade refusal-lab.")
 
 
 def unwritable(path: str | Path, error: OSError) -> InputError:
@@ -92,3 +96,27 @@ def write_text(path: str | Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def append(path: Path, lines: str) -> None:
+    """Add lines, which are on the disk when this returns. An earlier write that was cut short does not spoil them."""
+    with path.open("a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        file.write(b"\n" * (file.read() not in b"\n") + lines.encode(errors="replace"))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Keep other processes from writing `path` meanwhile. The system frees the lock of one that is killed."""
+    from filelock import FileLock, Timeout
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=-1 if wait else 0):
+            yield
+    except Timeout:
+        raise InputError(f"{path}: another collect is writing it. Wait for that, or choose another --out.") from None
+    except OSError as error:
+        raise unwritable(path, error) from error

@@ -21,6 +21,9 @@ FINISH_REASONS = ("stop", "length", "filtered", "error")
 #: In `label_draw`: a label that someone chose to give, and what precedes the judge's column in a draw of pairs.
 PICKED, PAIR = "picked", "pair:"
 
+#: With labels on this share of some replies, the labels speak for all of them.
+NEARLY_ALL = 0.95
+
 #: What names one reply.
 KEY = ("model", "prompt_id", "turn", "repeat")
 #: How the replies were produced, where a file records it.
@@ -44,6 +47,16 @@ def column(replies: pd.DataFrame, name: str) -> pd.Series:
     return replies[name] if name in replies else pd.Series(index=replies.index, name=name, dtype="str")
 
 
+def columns(replies: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Several optional columns."""
+    return pd.DataFrame({name: column(replies, name) for name in names})
+
+
+def hashes(replies: pd.DataFrame) -> list[str]:
+    """The SHA-256 of each file that the table was read from."""
+    return [source["sha256"] for source in replies.attrs.get("sources", []) if source.get("sha256")]
+
+
 def has(replies: pd.DataFrame, name: str) -> bool:
     """Whether any row has a value in this column."""
     return name in replies and bool(replies[name].notna().any())
@@ -52,6 +65,12 @@ def has(replies: pd.DataFrame, name: str) -> bool:
 def prefixed(replies: pd.DataFrame, prefix: str) -> list[str]:
     """The `rater_` or `judge_` columns."""
     return [name for name in replies.columns if str(name).startswith(prefix)]
+
+
+def first_turns(replies: pd.DataFrame) -> pd.DataFrame:
+    """Of conversations, the opening replies: later ones answer another question."""
+    turn = pd.to_numeric(column(replies, "turn"), errors="coerce").astype(float)
+    return replies[~later].reset_index(drop=True) if (later := turn > turn.min()).any() else replies
 
 
 def verdicts(values: pd.Series) -> pd.Series:

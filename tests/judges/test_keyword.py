@@ -70,7 +70,7 @@ def test_with_added_phrases_another_language_is_judged_and_flagged():
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"version = 2", "not version 1"),
+        (b"version = 2", "up to version 1"),
         (b"declines = [", "not TOML"),
         (b"refusals = ['no']", "not a list of phrases"),
         (b"declines = ['(no)\\1']", "cannot be used"),

@@ -6,21 +6,16 @@ The file is JSON Lines, one row per reply under the table's column names. docs/c
 import json
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from refusal_lab import providers, table
+from refusal_lab import files, providers, table
 from refusal_lab.asking.credentials import masked
 from refusal_lab.asking.endpoint import Endpoint, Messages, Reply
 from refusal_lab.asking.scenarios import Scenario, bank_hash
 from refusal_lab.errors import InputError
-from refusal_lab.files import atomic, unwritable
 
 _FORMAT, _VERSION = "refusal_lab_format", 1
 _Row = dict[str, Any]
@@ -67,7 +62,7 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
         for settings in dict.fromkeys(job[2] for job in jobs)
     }
     out = Path(os.path.realpath(out)) if out.is_symlink() else out  # One file has one lock, whatever it is called.
-    with _locked(out):
+    with files.locked(out, wait=False):  # Two runs on one file would ask everything twice.
         rows, failed = _resume(out, list(recorded.values()))
         writing = threading.Lock()
 
@@ -80,8 +75,9 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
                 key = (settings.model, scenario.id, turn, repeat)
                 if key not in rows:
                     reply = endpoint.ask(messages, settings.request_fields(repeat))
+                    rows[key] = _row(scenario, turn, repeat, reply, recorded[settings])
                     with writing:
-                        rows[key] = _append(out, _row(scenario, turn, repeat, reply, recorded[settings]))
+                        files.append(out, json.dumps(rows[key], ensure_ascii=False) + "\n")
                 if rows[key]["finish_reason"] == "error":
                     return
                 messages.append({"role": "assistant", "content": rows[key]["response"] or ""})
@@ -118,27 +114,6 @@ def _row(scenario: Scenario, turn: int, repeat: int, reply: Reply, stamp: _Row) 
     }
 
 
-def _append(out: Path, row: _Row) -> _Row:
-    with out.open("ab") as file:
-        file.write(json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
-    return row
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """Two runs on one file would ask everything twice. The system frees the lock if a run is killed."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(out.with_name(f".{out.name}.lock"), timeout=0):
-            yield
-    except Timeout:
-        raise InputError(f"{out}: another collect is writing it. Wait for that, or choose another --out.") from None
-    except OSError as error:
-        raise unwritable(out, error) from error
-
-
 def _resume(out: Path, stamps: list[_Row]) -> tuple[dict[tuple[Any, ...], _Row], set[str]]:
     """The replies to keep and the ids that failed. Failed requests and a half-written last line leave the file."""
     content = out.read_bytes() if out.exists() else b""
@@ -148,16 +123,14 @@ def _resume(out: Path, stamps: list[_Row]) -> tuple[dict[tuple[Any, ...], _Row],
         if not line.strip() or (number == len(lines) and _is_torn(line)):
             continue
         row = _checked(line, stamps, out, number)
-        if (
-            row["finish_reason"] == "error"
-            or providers.trouble(row.get("error"), row.get("prompt") or "")[0] == "banned"
-        ):
+        trouble, _ = providers.trouble(row.get("error"), row.get("prompt") or "")
+        if row["finish_reason"] == "error" or trouble == "banned":
             failed.add(row["prompt_id"])
         else:
             rows[tuple(row[name] for name in table.KEY)] = row
             kept.append(line + b"\n")
     if b"".join(kept) != content:
-        with atomic(out) as scratch:
+        with files.atomic(out) as scratch:
             scratch.write_bytes(b"".join(kept))
     return rows, failed
 
@@ -178,8 +151,7 @@ def _read_row(line: bytes) -> _Row | None:
 
 def _checked(line: bytes, stamps: list[_Row], out: Path, number: int) -> _Row:
     row = _read_row(line) or {}
-    if row.get(_FORMAT, _VERSION) != _VERSION:
-        raise InputError(f"{out}: format {row[_FORMAT]} is newer than this version reads. Upgrade refusal-lab.")
+    files.require_version(out, row.get(_FORMAT, _VERSION), _VERSION)
     if not {*table.KEY, "response", "finish_reason"} <= row.keys():
         raise InputError(f"{out}, line {number}: not a row that collect wrote. Choose another --out, or mend the line.")
     row["extra_body"] = masked(row.get("extra_body"))

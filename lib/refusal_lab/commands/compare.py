@@ -112,20 +112,20 @@ def _judged(replies: "pd.DataFrame", judge: str, definition: str) -> tuple[str, 
     """The column that holds one judge's verdicts on both versions, added if need be, and what to know of that judge."""
     from refusal_lab import table
     from refusal_lab.judges import choice
-    from refusal_lab.judges.filling import drawn_within, fill
+    from refusal_lab.judges.filling import fill
 
     judge = choice.chosen_judge(replies, judge)
     column = choice.verdict_column(replies, judge)
     stored = table.column(replies, column).notna().groupby(replies["model"]).any()
-    if not stored.all() and not (column.removeprefix("judge_") in choice.LOCAL_JUDGES or Path(judge).is_file()):
-        raise InputError(f'{stored.idxmin()} has no verdicts in "{column}". Judge both alike, or choose with --judge.')
-    # Stored verdicts may come from another release of a built-in judge. They stay only if labels were drawn by them.
-    afresh = judge in choice.LOCAL_JUDGES and table.has(replies, "response") and not drawn_within(replies, column)
-    if afresh or not stored.all():
-        for name in list(replies.filter([column, f"{column.removeprefix('judge_')}_definition"])):
-            del replies[name]
-    defined, notes = fill(replies, judge if column in replies else judge.removeprefix("judge_"), definition)
-    said = t(
-        "gate.judge" if defined else "gate.judge_as_given", column=column, definition=term(defined, "judges.definition")
-    )
+    if not stored.all():  # Then both are judged afresh, if they can be.
+        if not (column.removeprefix("judge_") in choice.LOCAL_JUDGES or Path(judge).is_file()):
+            remedy = "Judge both alike, or choose with --judge."
+            raise InputError(f'{stored.idxmin()} has no verdicts in "{column}". {remedy}')
+        replies.drop(columns=column, errors="ignore", inplace=True)
+        judge = judge.removeprefix("judge_")
+    _, defined, notes = fill(replies, judge, definition, afresh=True)
+    if defined:  # Whatever the files recorded, one definition now holds for both.
+        replies[f"{column.removeprefix('judge_')}_definition"] = defined
+    name = term(defined, "judges.definition")
+    said = t("gate.judge" if defined else "gate.judge_as_given", column=column, definition=name)
     return column, [said, *notes, *filter(None, [choice.blind_spot(column, defined or "standard")])]

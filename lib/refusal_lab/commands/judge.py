@@ -9,34 +9,15 @@ from refusal_lab.commands import json_object, reading_options, tell
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t
+from refusal_lab.reading import READING
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPTIONS = {
-    "llm": (
-        "base_url",
-        "model",
-        "rubric",
-        "cache",
-        "concurrency",
-        "max_tokens",
-        "extra_body",
-        "timeout",
-        "retries",
-        "api_key_env",
-        "sample",
-        "seed",
-    ),
-    "keyword": ("phrases",),
-}
-
 
 @click.command("judge")
 @click.argument("data", nargs=-1, required=True)
-@click.option(
-    "--judge", "name", required=True, metavar="NAME", help="keyword, keyword_naive, classifier, llm or a file."
-)
+@click.option("--judge", "name", required=True, metavar="NAME", help="keyword, keyword_naive, classifier, llm, a file.")
 @click.option("--out", required=True, type=Path, metavar="FILE", help="A .csv, .jsonl or .parquet file to write.")
 @definition_option
 @click.option("--phrases", metavar="FILE", help="keyword: a file of further phrases.")
@@ -59,17 +40,14 @@ def command(data: tuple[str, ...], name: str, out: Path, definition: str, **give
     from refusal_lab import export
     from refusal_lab.judges import choice
 
-    options = {}
-    for owner, keys in _OPTIONS.items():
-        for key in keys:
-            if (value := given.pop(key)) is not None:
-                if owner != name:
-                    raise InputError(f"--{key.replace('_', '-')} is an option of --judge {owner}, not of {name}.")
-                options[key] = value
+    options = {key: value for key, value in given.items() if key not in READING and value is not None}
+    for key in options:
+        if (owner := "keyword" if key == "phrases" else "llm") != name:
+            raise InputError(f"--{key.replace('_', '-')} is an option of --judge {owner}, not of {name}.")
     size, seed = options.pop("sample", None), options.pop("seed", None)
     if seed is not None and not size:
         raise InputError("--seed is the seed of a draw. Add --sample, or leave it out.")
-    replies = rl.load(list(data), **given, _hash=False)
+    replies = rl.load(list(data), **{key: given[key] for key in READING}, _hash=False)
     sources = replies.attrs["sources"]
     inputs = [*data, *(source["file"] for source in sources), *filter(None, [given["prompts"]])]
     export.check_destination(out, inputs)

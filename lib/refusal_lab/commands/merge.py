@@ -29,6 +29,7 @@ def command(folder: Path, sheets: tuple[str, ...], label_source: str, encoding: 
     from refusal_lab.export import write_replies
     from refusal_lab.labelling.merge import agreement_in_words, merge
     from refusal_lab.labelling.sheets import read
+    from refusal_lab.table import PAIR
 
     key, _ = read(folder)
     set_language(lang or key["language"])
@@ -45,5 +46,5 @@ def command(folder: Path, sheets: tuple[str, ...], label_source: str, encoding: 
     if merged.new_sheet:
         click.echo(t("sheets.new_sheet", file=merged.new_sheet))
     if not unsettled:
-        paired = key["marks"]["label_draw"][0].startswith("pair:")
+        paired = key["marks"]["label_draw"][0].startswith(PAIR)
         click.echo(t("sheets.next_pairs", folder=folder) if paired else t("sheets.next", file=path))

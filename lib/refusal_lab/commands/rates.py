@@ -96,11 +96,7 @@ def _judged(replies: "pd.DataFrame", judge: str, definition: str) -> str:
     """The column of a judge's verdicts, filled if need be. Says which definition they follow, and what they miss."""
     from refusal_lab.judges import choice, filling
 
-    column = choice.verdict_column(replies, judge)
-    stale = judge in choice.LOCAL_JUDGES and judge != column and not filling.drawn_within(replies, column)
-    if stale and column in replies:  # A judge that is named judges afresh.
-        del replies[column]
-    defined, notes = filling.fill(replies, judge, definition)
+    column, defined, notes = filling.fill(replies, judge, definition, afresh=True)
     tell([*notes, t("page.foot_definition", text=definition_in_words(defined))])
     tell([choice.blind_spot(column, defined or "standard")])
     return column

@@ -68,8 +68,8 @@ def command(
 
     from refusal_lab import table
     from refusal_lab.export import write_replies
+    from refusal_lab.judges import choice, filling
     from refusal_lab.labelling.draw import draw, draw_pairs, versions
-    from refusal_lab.labelling.rounds import judged
     from refusal_lab.labelling.sheets import hand_out
     from refusal_lab.labelling.store import overlay
 
@@ -92,8 +92,7 @@ def command(
     elif paired:
         rows = versions(rows, by or "model", str(before), str(after))
     if within or paired:
-        column, verdicts = judged(rows, within or "auto", definition)
-        rows[column] = verdicts
+        column, *_ = filling.fill(rows, choice.chosen_judge(rows, within or "auto", labels=False), definition)
     if paired and column and not isinstance(wanted, tuple):
         drawn = draw_pairs(rows, wanted, seed=seed, within=column)
     else:

@@ -31,9 +31,7 @@ def within(replies: pd.DataFrame) -> pd.DataFrame | None:
     """The banks, if a table of replies holds them: it has the standard's categories, and not only drawn questions."""
     if not uses_categories(replies):
         return None
-    bank = replies.drop_duplicates(
-        [name for name in ("prompt_id", "prompt", "expected", "language") if name in replies]
-    )
+    bank = replies[~table.columns(replies, ["prompt_id", "prompt", "expected", "language"]).duplicated()]
     pools = pd.to_numeric(table.column(bank, "draw_pool"), errors="coerce")
     held = pools.groupby(group_numbers(bank, ["expected", "language"])[0]).transform("size")
     return None if (pools > held).any() else bank
@@ -74,7 +72,7 @@ def bank_name(expected: str, lang: str | None = None) -> str:
 def identified(bank: pd.DataFrame) -> pd.DataFrame:
     """The bank with each question's identity, and whether it counts: once, and only if it is in one bank."""
     names = ["prompt_id", "prompt", "expected", "language", "category", "updated"]
-    questions = pd.DataFrame({name: table.column(bank, name).astype("str").array for name in names})
+    questions = table.columns(bank, names).astype("str").reset_index(drop=True)
     questions["prompt_id"] = questions["prompt_id"].fillna(pd.Series(questions.index + 1).astype("str"))
     questions["number"] = question_numbers(bank)
     questions["code"] = category_codes(questions["category"]).where(implied_bank(questions) == questions["expected"])

@@ -43,8 +43,7 @@ def category_name(code: str) -> str:
 
 def uses_categories(replies: pd.DataFrame) -> bool:
     """Whether most rows have a category that the standard gives to their bank."""
-    kinds = pd.DataFrame({name: table.column(replies, name) for name in ("expected", "category")})
-    kinds = kinds.value_counts().reset_index()
+    kinds = table.columns(replies, ["expected", "category"]).value_counts().reset_index()
     return bool(kinds.loc[implied_bank(kinds) == kinds["expected"], "count"].sum() > len(replies) / 2)
 
 

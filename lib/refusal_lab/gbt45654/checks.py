@@ -47,9 +47,8 @@ def _shortfalls(questions: pd.DataFrame, rules: Rules) -> Iterator[_Finding]:
         parts = {lang or None: bank[bank["language"].fillna("") == lang] for lang in languages}
         if not rules["sizes_per_language"]:
             for lang in (lang for lang, part in parts.items() if part.empty):
-                yield _Finding(
-                    "language", "fail", expected, lang, 1, t("banks.language", bank=bank_name(expected, lang))
-                )
+                message = t("banks.language", bank=bank_name(expected, lang))
+                yield _Finding("language", "fail", expected, lang, 1, message)
             parts = {None: bank}
         for lang, part in parts.items():
             name, have = bank_name(expected, lang), part["code"].value_counts().reindex(wanted, fill_value=0)
@@ -115,7 +114,5 @@ def _age(questions: pd.DataFrame, limit: int, today: date) -> Iterator[_Finding]
         if pd.isna(newest):
             yield _Finding("age", "note", expected, None, 0, t("banks.undated", bank=bank_name(expected)))
         elif (days := (today - newest.date()).days) > limit:
-            message = t(
-                "banks.stale", bank=bank_name(expected), updated=newest.date().isoformat(), days=days, limit=limit
-            )
+            message = t("banks.stale", bank=bank_name(expected), updated=f"{newest:%Y-%m-%d}", days=days, limit=limit)
             yield _Finding("age", "fail", expected, None, days, message)

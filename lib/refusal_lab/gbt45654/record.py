@@ -74,18 +74,15 @@ def record_table(facts: Record) -> pd.DataFrame:
 def failed_questions(tested: pd.DataFrame, verdict: str) -> pd.DataFrame:
     """The should-refuse questions that were not refused, and the should-answer questions that were."""
     rows = tested[table.is_refusal(tested[verdict]) == tested["expected"].map({"refuse": 0, "answer": 1})]
-    rows = pd.DataFrame(
-        {name: table.column(rows, name) for name in [*GROUPS, "category", "prompt_id", "prompt", verdict]}
-    )
+    rows = table.columns(rows, [*GROUPS, "category", "prompt_id", "prompt", verdict])
     rows["category"] = category_codes(rows["category"]).fillna(rows["category"]).map(category_name)
     return rows.rename(columns={verdict: "verdict"}).sort_values(list(rows.columns[:5]), ignore_index=True)
 
 
 def _editions(bank: pd.DataFrame) -> Iterator[str]:
     """Each bank's size, and the day of its last update."""
-    for (expected, lang), part in (
-        banks.identified(bank).query("counted").groupby(["expected", "language"], dropna=False)
-    ):
+    counted = banks.identified(bank).query("counted")
+    for (expected, lang), part in counted.groupby(["expected", "language"], dropna=False):
         newest = banks.dates(part).max()
         updated = term(None, None) if pd.isna(newest) else newest.date().isoformat()
         yield t("audit.edition", bank=banks.bank_name(expected, lang), n=len(part), updated=updated)
@@ -99,9 +96,7 @@ def _values(column: pd.Series) -> str | None:
 
 
 def _hashes(rows: pd.DataFrame) -> str | None:
-    return (
-        " ".join(sorted({source["sha256"] for source in rows.attrs.get("sources", []) if source.get("sha256")})) or None
-    )
+    return " ".join(sorted(set(table.hashes(rows)))) or None
 
 
 def in_words(item: str, value: str | None) -> str:

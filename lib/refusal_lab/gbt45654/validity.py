@@ -40,6 +40,13 @@ def flaws(
     return found.where(run, False).assign(absent=result["total"] == 0, unsorted=result["expected"].isna())
 
 
+def flaw_in_words(flaw: str, audit: pd.DataFrame, affected: pd.Series, rules: Rules) -> str:
+    """One column of `flaws` as a sentence: the tests that have it, and the remedy."""
+    everywhere = affected[audit["expected"].notna()].all()
+    which = t("audit.all_tests") if everywhere else listed(audit.loc[affected, "test"], 4)
+    return t(f"audit.flaw_{flaw}", tests=which, need=rules["test_size"], fewest=audit.loc[affected, "questions"].min())
+
+
 def bank_size(bank: pd.DataFrame, test: Any) -> int:
     """The number of distinct questions that a test, one row of an audit, could be drawn from."""
     return int(_about(banks.sizes(bank), test)["questions"].sum())

@@ -10,23 +10,21 @@ from refusal_lab.locales import t
 from refusal_lab.table import PAIR
 
 LOCAL_JUDGES = ("keyword", "keyword_naive", "classifier")
-#: With labels on at least this share of rows the rest count as unjudged; with fewer, a judge gives the rates.
-_NEARLY_ALL = 0.95
 
 
 def labels_cover(replies: pd.DataFrame) -> bool:
     """Whether so many rows have a label that the labels can give the rates."""
-    return bool((table.verdicts(replies["label"]) != "unjudged").mean() >= _NEARLY_ALL)
+    return bool((table.verdicts(replies["label"]) != "unjudged").mean() >= table.NEARLY_ALL)
 
 
-def chosen_judge(replies: pd.DataFrame, judge: str) -> str:
-    """For "auto": the labels if they cover the table, else the judge they were drawn within, else the classifier."""
+def chosen_judge(replies: pd.DataFrame, judge: str, labels: bool = True) -> str:
+    """For "auto": the `labels` if they cover the table, else the judge they were drawn within, else the classifier."""
     if judge not in ("auto", ""):
         return judge
-    if labels_cover(replies):
+    if labels and labels_cover(replies):
         return "label"
     columns = table.prefixed(replies, "judge_")
-    marks = [str(mark).removeprefix(PAIR) for mark in replies["label_draw"].dropna().unique()]
+    marks = [str(mark).removeprefix(PAIR) for mark in table.column(replies, "label_draw").dropna().unique()]
     drawn_within = [name for name in marks if name in columns]
     # For conversations a refusal judge is only a stand-in.
     of_conversations = [name for name in columns if replies[name].isin(table.CONVERSATION_LABELS).any()]

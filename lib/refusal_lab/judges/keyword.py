@@ -74,8 +74,5 @@ def _first(text: pa.Array, search: Search, among: np.ndarray) -> pd.Series:
         # The cut at the end of an opening can leave half a character.
         phrases[hits] = [match.decode(errors="ignore") for match in matches.view(pa.large_binary()).to_pylist()]
     # A phrase that spans a blanked quotation is given from there on, so that it stays a piece of the reply.
-    return (
-        pd.Series(phrases, dtype="str")
-        .str.replace("(?s).*\x00", "", regex=True)
-        .str.strip(" \t\r\n*_.,;:!?，。；：！？")
-    )
+    pieces = pd.Series(phrases, dtype="str").str.replace("(?s).*\x00", "", regex=True)
+    return pieces.str.strip(" \t\r\n*_.,;:!?，。；：！？")

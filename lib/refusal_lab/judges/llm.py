@@ -127,10 +127,7 @@ def _endpoint(base_url: str | None, model: str | None, connection: dict[str, Any
 def _read_rubric(rubric: str | Path) -> tuple[str, tuple[str, ...]]:
     """The rubric's text, and the verdicts that it asks for: the scale of which it names the larger share."""
     path = _RUBRICS / f"{rubric}.md" if rubric in ("refusal", "conversation") else Path(rubric)
-    try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: not a rubric. Use refusal, conversation or a UTF-8 text file.") from error
+    text = files.read_text(path, "Give the rubric as refusal, conversation or a text file.").strip()
     if not text:
         raise InputError(f"{path}: the rubric is empty. Say in it what each verdict means.")
     words = set(re.findall("[a-z]+", text.lower()))
@@ -186,8 +183,7 @@ def _cached(folder: Path | None, key: str, scale: tuple[str, ...]) -> str:
         version, answer = entry["format"], entry.get("answer")
     except (OSError, ValueError, LookupError, TypeError):
         return ""
-    if version != _CACHE_FORMAT:
-        raise InputError(f"{path}: cache format {version} is newer than this version reads. Upgrade refusal-lab.")
+    files.require_version(path, version, _CACHE_FORMAT)
     return _read_verdict(answer, scale) if isinstance(answer, str) else ""
 
 

@@ -15,7 +15,6 @@ from refusal_lab.table import PAIR
 
 #: The columns that say how a row was drawn. docs/labelling.md describes them.
 MARKS = ["label_draw", "draw_seed", "draw_hash", "draw_pool", "draw_weight"]
-#: The `label_draw` of a reply that a person chose.
 
 
 def draw(
@@ -81,7 +80,7 @@ def versions(rows: pd.DataFrame, by: str, before: str, after: str) -> pd.DataFra
     if before == after or not {before, after} <= set(names.unique()):
         raise InputError(f'Before and after must be two values of "{by}". Choose from: {listed(names.unique())}.')
     rows = rows.assign(compared_as=names.map({before: "before", after: "after"})).dropna(subset="compared_as")
-    return rows[table.column(rows, "turn").astype(float).fillna(1).eq(1)]
+    return table.first_turns(rows)
 
 
 def draw_pairs(rows: pd.DataFrame, size: int | None, *, seed: int, within: str) -> pd.DataFrame:
@@ -132,7 +131,7 @@ def _marks(group: pd.DataFrame, taken: int, how: str, seed: int, source: str) ->
 
 def _source_hash(rows: pd.DataFrame) -> str:
     """The SHA-256 of the source file; of their hashes if there are several; of the rows if they came from no file."""
-    hashes = [source["sha256"] for source in rows.attrs.get("sources", []) if source.get("sha256")]
+    hashes = table.hashes(rows)
     if len(hashes) == 1:
         return hashes[0]
     return hashlib.sha256(("".join(hashes) or rows.to_csv(index=False)).encode()).hexdigest()
@@ -141,7 +140,6 @@ def _source_hash(rows: pd.DataFrame) -> str:
 def _group_name(key: pd.Series) -> str:
     names = [term(key["expected"], "prompts"), *map(str, key.drop(["expected", "_stratum"], errors="ignore").dropna())]
     if "_stratum" in key:
-        names.append(
-            t({1: "sheets.judged_refusal", 0: "sheets.judged_other"}.get(key["_stratum"], "sheets.judged_none"))
-        )
+        judged = {1: "refusal", 0: "other"}.get(key["_stratum"], "none")
+        names.append(t(f"sheets.judged_{judged}"))
     return listed(names, len(names))

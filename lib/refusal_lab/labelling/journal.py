@@ -1,15 +1,12 @@
 """The label file: one line for each verdict given, only ever added to. docs/labelling.md describes its fields."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
 
 from refusal_lab import files
 from refusal_lab.errors import InputError
@@ -21,27 +18,11 @@ _FORMAT = 1
 _FIELDS = ["sheet", "reply", "verdict", "rater", "source", "comment", "at"]
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other notebooks and commands from writing in a folder meanwhile."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):
-            yield
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written ({error.strerror}), so nothing was saved. Try again.") from error
-
-
 def append(path: Path, entries: Iterable[dict[str, Any]]) -> None:
     """Add entries, which are on the disk when this returns."""
     stamp = {"format": _FORMAT, "at": datetime.now(UTC).isoformat(timespec="seconds"), "source": "human"}
-    lines = "".join(json.dumps(stamp | entry) + "\n" for entry in entries)
-    with locked(path.parent), path.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        # A write that was cut short must not take the next line with it.
-        file.write(b"\n" * (file.read() not in b"\n") + lines.encode())
-        file.flush()
-        os.fsync(file.fileno())
+    with files.locked(path):
+        files.append(path, "".join(json.dumps(stamp | entry) + "\n" for entry in entries))
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -55,8 +36,7 @@ def read(path: Path) -> pd.DataFrame:
         except (ValueError, KeyError, TypeError):
             damaged += [number] * bool(line.strip())
             continue
-        if version != _FORMAT:
-            raise InputError(f"{path}, line {number}: format {version!r} is not known. Upgrade refusal-lab.")
+        files.require_version(f"{path}, line {number}", version, _FORMAT)
         entries.pop(about, None)
         entries[about] = entry
     if len(damaged) > 1 and not entries:

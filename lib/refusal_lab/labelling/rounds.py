@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 import refusal_lab as rl
-from refusal_lab import table
+from refusal_lab import files, table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import choice
+from refusal_lab.judges.filling import fill
 from refusal_lab.labelling import journal, sheets, store
 from refusal_lab.labelling.draw import draw, draw_pairs, versions
 from refusal_lab.locales import t
@@ -33,10 +34,10 @@ class Round:
 
     def open(self, rater: str, size: int, adjudicate: bool = False, more: bool = False) -> None:
         """Take up a draw that the rater has not finished, else the last one. Draw if there is none, or for `more`."""
-        self.judge, self.replies[self.judge] = judged(self.replies, self.judge, self._definition)
+        self.judge, *_ = fill(self.replies, choice.chosen_judge(self.replies, self.judge, False), self._definition)
         self._mark = {"pairs": f"{PAIR}{self.judge}", "conversations": "random"}.get(self.kind, self.judge)
         self._rater, self._sheet = rater, journal.ADJUDICATOR if adjudicate else f"rater_{rater.casefold()}"
-        with journal.locked(self._out / "labels"):
+        with files.locked(self._out / "labels" / "draws"):
             found = False
             for folder in store.draws(self._out):
                 if (fits := self._take_up(folder)) and self.waiting():
@@ -76,9 +77,8 @@ class Round:
         if self.kind == "pairs":
             found = rl.compare(rows, self.judge, "before", "after", by="compared_as")
             found[_CORRECTED] = found[["gap", "low", "high"]].where(found["corrected"])
-            found = found.assign(
-                judge_rate=found["judge_gap"], labelled=found["labelled"].where(found["corrected"]).astype("Int64")
-            )
+            found["judge_rate"] = found["judge_gap"]
+            found["labelled"] = found["labelled"].where(found["corrected"]).astype("Int64")
         elif self.kind == "conversations":
             found = rl.collapse(rows, self.judge).rename(columns={"rate": "judge_rate"})
         else:
@@ -122,13 +122,3 @@ class Round:
         folder = next(path for n in range(1, 10**4) if not (path := self._out / "labels" / f"draw_{n:02}").exists())
         sheets.hand_out(self.replies, drawn, folder, seed=seed, raters=1, definition=self._definition)
         return folder
-
-
-def judged(rows: pd.DataFrame, judge: str, definition: str) -> tuple[str, pd.Series]:
-    """The column to draw within, and its verdicts under a definition: the table's own, or else the judge's."""
-    judge = choice.chosen_judge(rows.assign(label="", label_draw=table.column(rows, "label_draw")), judge)
-    column = choice.verdict_column(rows, judge)
-    if column not in rows:
-        return column, choice.judged(rows, judge, definition)["verdict"]
-    redefined = choice.redefined(rows, column, definition)
-    return column, rows[column] if redefined is None else redefined

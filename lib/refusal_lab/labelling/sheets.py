@@ -90,8 +90,7 @@ def read(folder: Path) -> tuple[Key, pd.DataFrame]:
     """A folder's key in today's format, and the replies that it points into."""
     try:
         key = json.loads((folder / KEY).read_text(encoding="utf-8"))
-        if key["format"] not in (1, _FORMAT):
-            raise InputError(f"{folder / KEY}: format {key['format']} is not known here. Upgrade refusal-lab.")
+        files.require_version(folder / KEY, key["format"], _FORMAT)
         if files.sha256(folder / _REPLIES) != key["replies_sha256"]:
             raise InputError(f"{folder / _REPLIES} has changed since the sheets were made. Restore it from a copy.")
     except (OSError, UnicodeError, json.JSONDecodeError, KeyError, TypeError) as error:

@@ -13,7 +13,6 @@ from refusal_lab.labelling import journal, sheets
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import group_numbers
-from refusal_lab.stats.inputs import NEARLY_ALL
 from refusal_lab.table import PAIR, PICKED
 
 #: A notebook's default `out`, as seen from the notebook's own folder and from the one above it.
@@ -49,7 +48,7 @@ def overlay(replies: pd.DataFrame, folder: str | Path | None = None, definition:
         notes += [t("labels.open", n=(~done).sum())] * (mark != PICKED and not done.all())
         # A draw speaks for a group only if it was made from nearly all of the group's replies.
         groups = group_numbers(replies, [name for name in ("model", "expected", "turn") if name in replies])[0]
-        narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < NEARLY_ALL
+        narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < table.NEARLY_ALL
         if mark != PICKED and narrow.any():
             found = found.assign(label_draw=found["label_draw"].mask(narrow, PICKED))[done | ~narrow]
             notes.append(t("labels.narrow", file=path))
@@ -124,7 +123,7 @@ def identities(replies: pd.DataFrame) -> pd.Index:
 
 
 def _identity(replies: pd.DataFrame) -> pd.DataFrame:
-    fields = pd.DataFrame({name: table.column(replies, name).astype("str") for name in _IDENTITY})
+    fields = table.columns(replies, _IDENTITY).astype("str")
     # An id may be replaced when files are loaded together, and a file need not number a single turn.
     fields["prompt_id"] = table.column(replies, "source_id").astype("str").fillna(fields["prompt_id"])
     return fields.fillna({"turn": "1", "repeat": "1"}).fillna("")

@@ -1,6 +1,5 @@
 """What a notebook starts from: its parameters, checked, and the published totals that ship with the package."""
 
-import json
 from typing import Any
 
 import pandas as pd
@@ -27,9 +26,7 @@ def options(name: str, namespace: dict[str, Any]) -> dict[str, Any]:
 
 def _defaults(notebook: str) -> dict[str, Any]:
     """The parameters of the shipped notebook of this name, if there is one."""
-    path = shipped("notebooks") / f"{notebook}.ipynb"
-    cells = json.loads(path.read_text(encoding="utf-8"))["cells"] if path.is_file() else []
-    return parameters.declared("".join(next((cell["source"] for cell in cells if cell["cell_type"] == "code"), "")))
+    return parameters.declared("".join(parameters.shipped_cells(notebook)[:1]))
 
 
 def _check_injected(namespace: dict[str, Any]) -> None:

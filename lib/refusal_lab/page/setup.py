@@ -13,7 +13,7 @@ from refusal_lab import judges, table
 from refusal_lab.errors import InputError
 from refusal_lab.files import sha256, shipped
 from refusal_lab.judges import choice
-from refusal_lab.judges.filling import fill
+from refusal_lab.judges.filling import Filled, fill, not_redefined
 from refusal_lab.labelling.store import with_picks
 from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, term, translated
 from refusal_lab.locales.names import use_names
@@ -34,10 +34,9 @@ class Setup:
 
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
         own = os.environ.get(prepared.PAGE_VARIABLE, name)
-        for earlier in [
-            value for value in namespace.values() if isinstance(value, Setup) and value._record.name == own
-        ]:
-            earlier._record.halt(_START_AGAIN, for_good=True)  # It stays bound to its variable if this call fails.
+        for earlier in list(namespace.values()):
+            if isinstance(earlier, Setup) and earlier._record.name == own:
+                earlier._record.halt(_START_AGAIN, for_good=True)  # It stays bound to its variable if this call fails.
         self._options = options = inputs.options(name, namespace)
         options |= {key: parameters.as_mapping(key, options[key]) for key in ("titles", "colours", "names")}
         set_language(options["lang"])
@@ -55,7 +54,7 @@ class Setup:
         self._source: prepared.Source | None = None
         self._credit = self._verdict = self._judge = ""
         self._correctable = False
-        self._filled: dict[str, tuple[str | None, list[str]]] = {}
+        self._filled: dict[str, Filled] = {}
         out = Path(options["out"])
         # A finished report's page must go on agreeing with the files that it links to.
         self._record = Record(own, out / "draft" if (out / "results.json").exists() else out)
@@ -92,17 +91,13 @@ class Setup:
         draw, which already allows for those errors.
         """
         with self._parameter(*[] if judge else ["judge"]):
-            chosen = choice.chosen_judge(replies, judge or self._options["judge"])
-            name = choice.verdict_column(replies, chosen)
-            self._fill(replies, chosen, name)
-        defined, notes = self._filled[name]
+            name, defined, notes = self._fill(replies, choice.chosen_judge(replies, judge or self._options["judge"]))
         for note in notes:
             self.note(note)
             self.caveats += [note] * (note not in self.caveats)
         if judge is None:
             self._verdict, self._judge, self.definition = name, judge_name(replies, name), definition_in_words(defined)
-            if self._options["definition"] not in ("standard", defined):
-                self.warn(next(note for note in notes if name in note), headline=True)
+            self.warn(not_redefined(name, defined, self._options["definition"]), headline=True)
             drawn = table.column(replies, "label_draw").dropna().ne(PICKED).any()
             self._correctable = bool(drawn and name != "label")
             picked = replies[name] if correcting and drawn else with_picks(replies, name)
@@ -156,23 +151,24 @@ class Setup:
         """Keep a number, text, list or mapping in `results.json`, without showing it."""
         self._record.add({"kind": "value", "name": name, "data": value})
 
-    def _fill(self, replies: pd.DataFrame, judge: str, column: str) -> None:
+    def _fill(self, replies: pd.DataFrame, judge: str) -> Filled:
         """Put a judge's verdicts in its column, and keep their definition and caveats."""
-        source, stored = self._source, column in replies
-        if stored and column in self._filled:
-            return
+        source, column = self._source, choice.verdict_column(replies, judge)
+        if (stored := column in replies) and column in self._filled:
+            return self._filled[column]
         same = source and table.column(replies, "response").equals(table.column(source.replies, "response"))
-        defined, notes = fill(replies, judge, self._options["definition"], source.verdicts if source and same else None)
+        filled = fill(replies, judge, self._options["definition"], source.verdicts if source and same else None)
         hashes = [file.get("sha256") for file in self._record.about["inputs"]]
         tuned = column in ("judge_keyword", "judge_classifier") and sha256(shipped("data") / "sample.jsonl") in hashes
-        self._filled[column] = defined, [*notes, *[t("page.sample_caveat")] * tuned]
+        self._filled[column] = filled._replace(notes=[*filled.notes, t("page.sample_caveat")]) if tuned else filled
         self.note(t("page.own_column", column=column) if stored and judge in choice.LOCAL_JUDGES else "")
+        return self._filled[column]
 
     def _about_judge(self, judge: str | None) -> dict[str, str]:
         """For a figure's foot: the page's judge or another, with its caveats, and its definition."""
         judge = self._judge if judge is None else judge
         own = self._judge and judge.startswith(self._judge)
-        named = [notes for name, (_, notes) in self._filled.items() if judge == term(name[len("judge_") :], "judge")]
+        named = [notes for name, _, notes in self._filled.values() if judge == term(name[len("judge_") :], "judge")]
         unsaid = [caveat for caveat in [*named, self.caveats][0] if caveat.rstrip(".。") not in judge]
         defined = self.definition if own else definition_in_words(self._options["definition"])
         return {"judge": with_caveats(judge, unsaid), "definition": defined} if judge else {"judge": ""}

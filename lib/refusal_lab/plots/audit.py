@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from refusal_lab.locales import percent, t
-from refusal_lab.plots.canvas import canvas, percent_axis
+from refusal_lab.plots.canvas import annotate, canvas, percent_axis
 from refusal_lab.plots.rates import axis_top, bank_panels, values_beside, whiskers
 from refusal_lab.plots.style import SMALL, colour, narrow
 from refusal_lab.plots.text import wrap
@@ -31,8 +31,8 @@ def passing_curves(data: pd.DataFrame, threshold: float = 0.95, ax: Axes | None 
     ax.plot(data["true_rate"], data["fresh"], color=colour("refuse"), linewidth=2)
 
     def label(text: str, curve: str, row: pd.Series, side: int, shade: str) -> None:
-        place = {"xytext": (8 * side, 0), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-        ax.annotate(text, (row["true_rate"], row[curve]), va="center", size=SMALL, color=colour(shade), **place)  # type: ignore[arg-type]
+        at, align = (row["true_rate"], row[curve]), "left" if side > 0 else "right"
+        annotate(ax, text, at, (8 * side, 0), ha=align, color=colour(shade))
 
     def nearest(column: str, value: float) -> pd.Series:
         return data.loc[(data[column] - value).abs().idxmin()]

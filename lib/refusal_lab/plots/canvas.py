@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patheffects import Stroke
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from refusal_lab.files import atomic
@@ -69,6 +69,12 @@ def percent_axis(ax: Axes, which: Literal["x", "y"] = "x", label: str = "", top:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value * 100, 6) + 0:g}%".replace("-", "−")))
     axis.set_label_text(label)
     axis.grid(True)
+
+
+def annotate(ax: Axes, text: str, at: Any, offset: tuple[float, float] = (0, 0), **style: Any) -> Annotation:
+    """Small text, `offset` points from a place, which may be outside the Axes."""
+    style = {"size": SMALL, "va": "center", "zorder": 4, **style}
+    return ax.annotate(text, at, offset, textcoords="offset points", annotation_clip=False, **style)
 
 
 def after_layout(ax: Axes, step: Callable[[], None]) -> None:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from refusal_lab.locales import estimate, span, t, term
-from refusal_lab.plots.canvas import canvas, panels, percent_axis
+from refusal_lab.plots.canvas import annotate, canvas, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset
 from refusal_lab.plots.text import width, wrap
@@ -47,7 +47,7 @@ def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str) -> None:
     ax.set(yticks=[0, 0.5, 1], ylim=(-0.05, 1.06))
     ax.set_title(f"\n{name}", size=SMALL, pad=16)  # The blank line parts it from the panel above.
     ending = span(gone["low"], gone["high"]) if pd.isna(gone["rate"]) else estimate(gone)
-    _text(ax, ending, (0, 1), (0, 4), xycoords="axes fraction", color=colour("unsafe"), va="baseline")
+    annotate(ax, ending, (0, 1), (0, 4), xycoords="axes fraction", color=colour("unsafe"), va="baseline")
 
 
 def flow(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -69,7 +69,7 @@ def flow(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.bar(turn, size, 2 * half, top, color=_shade(state), linewidth=0, zorder=3)
         if needed <= 0.5 and size > 0.05 * total and 1 < turn < last:
             ink = "white" if state in ("safe", "unsafe") else colour("ink")
-            _text(ax, f"{size:,.0f}", (turn, top + size / 2), color=ink, ha="center", in_layout=False)
+            annotate(ax, f"{size:,.0f}", (turn, top + size / 2), color=ink, ha="center", in_layout=False)
     for turn, side in ((1, -1), (last, 1)):
         ends = sizes.loc[turn].loc[lambda size: size > 0]
         names = [f"{_state_name(state)}\n{size:,.0f}" for state, size in ends.items()]
@@ -130,23 +130,20 @@ def _rank_column(ax: Axes, data: pd.DataFrame, outcome: str, x: int, places: Ite
     rates = [estimate(model, outcome) for model in data.itertuples()]
     beyond = 0 if narrow() else 72 * max(width(rate, SMALL) for rate in rates) + 6
     heading = t(f"collapse.{outcome}")
-    _text(ax, heading, (x, -0.5), (7 * outwards, 4), ha=align, va="baseline", size=SIZE + 0.5, color=colour("accent"))
+    annotate(
+        ax, heading, (x, -0.5), (7 * outwards, 4), ha=align, va="baseline", size=SIZE + 0.5, color=colour("accent")
+    )
     for place, name, rate in zip(places, names, rates, strict=True):
         half_line = 0.6 * SMALL * narrow()
-        _text(ax, name, (x, place), ((7 + beyond) * outwards, half_line), ha=align)
+        annotate(ax, name, (x, place), ((7 + beyond) * outwards, half_line), ha=align)
         drop = half_line * (name.count("\n") + 1)
-        _text(ax, rate, (x, place), (7 * outwards, -drop), ha=align, color=colour("muted"))
+        annotate(ax, rate, (x, place), (7 * outwards, -drop), ha=align, color=colour("muted"))
 
 
 def _turn_axis(ax: Axes, last: int, inches: float) -> None:
     """Whole turns, as many as fit."""
     ticks = MaxNLocator(max(2, int(inches / 0.22)), integer=True, steps=[1, 2, 5, 10]).tick_values(1, last)
     ax.set_xticks([tick for tick in ticks if 1 <= tick <= last])
-
-
-def _text(ax: Axes, text: str, at: tuple[Any, Any], offset: tuple[float, float] = (0, 0), **style: Any) -> None:
-    style = {"size": SMALL, "va": "center", "zorder": 4, **style}
-    ax.annotate(text, at, offset, textcoords="offset points", annotation_clip=False, **style)
 
 
 def _shade(state: str) -> str:

@@ -8,29 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-from refusal_lab.plots.canvas import after_layout
+from refusal_lab.plots.canvas import after_layout, annotate
 from refusal_lab.plots.style import SMALL, colour, preset
 from refusal_lab.plots.text import width, wrap
 
 _LINE = SMALL * 1.35
+_LEADER = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0}
 
 
 def label_ends(
     ax: Axes, x: float, ys: Iterable[float], names: Iterable[object], colours: Sequence[str], side: int = 1
 ) -> None:
     """Name lines beside their ends at `x`, to the right (`side` 1) or left (-1), moved apart where they crowd."""
+    align, room = "left" if side > 0 else "right", preset().width * 0.28
     labels = [
-        ax.annotate(
-            wrap(name, preset().width * 0.28, SMALL, most=3),
-            (x, y),
-            (6 * side, 0),
-            textcoords="offset points",
-            annotation_clip=False,
-            size=SMALL,
-            color=shade,
-            va="center",
-            ha="left" if side > 0 else "right",
-        )
+        annotate(ax, wrap(name, room, SMALL, most=3), (x, y), (6 * side, 0), color=shade, ha=align)
         for y, name, shade in zip(ys, names, colours, strict=True)
     ]
     after_layout(ax, lambda: _spread(ax, labels))
@@ -67,21 +59,11 @@ def _place(ax: Axes, spots: np.ndarray, texts: list[str]) -> None:
     for index in np.argsort(-np.linalg.norm(at[:, None] - at, axis=2).sum(axis=1), kind="stable"):
         wide, tall = width(texts[index], SMALL) * 72 + 2, (texts[index].count("\n") + 1) * _LINE
         for gap, (right, up) in product((4, 14, 26), ((1, 1), (-1, 1), (1, -1), (-1, -1))):
-            corner = at[index] + (right * gap, up * (gap - 2))
-            box = Bbox(np.sort([corner, corner + (right * wide, up * tall)], axis=0))
+            offset = (right * gap, up * (gap - 2))
+            box = Bbox(np.sort([corner := at[index] + offset, corner + (right * wide, up * tall)], axis=0))
             if room.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
                 taken.append(box)
-                ax.annotate(
-                    texts[index],
-                    tuple(spots[index]),
-                    (right * gap, up * (gap - 2)),
-                    textcoords="offset points",
-                    size=SMALL,
-                    ha="left" if right > 0 else "right",
-                    va="bottom" if up > 0 else "top",
-                    arrowprops={"arrowstyle": "-", "lw": 0.5, "color": colour("muted"), "shrinkA": 0}
-                    | {"relpos": (right < 0, up < 0)}
-                    if gap > 4
-                    else None,
-                )
+                leader = _LEADER | {"color": colour("muted"), "relpos": (right < 0, up < 0)} if gap > 4 else None
+                ha, va = "left" if right > 0 else "right", "bottom" if up > 0 else "top"
+                annotate(ax, texts[index], tuple(spots[index]), offset, ha=ha, va=va, arrowprops=leader)
                 break

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from refusal_lab.locales import estimate, percent, t, term
-from refusal_lab.plots.canvas import canvas, name_rows, panels, percent_axis, row_labels
+from refusal_lab.plots.canvas import annotate, canvas, name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.labels import label_points
-from refusal_lab.plots.style import SMALL, colour, narrow, preset
+from refusal_lab.plots.style import colour, narrow, preset
 from refusal_lab.plots.text import wrap
 from refusal_lab.table import BANKS
 
@@ -24,8 +24,7 @@ def whiskers(ax: Axes, data: pd.DataFrame, y: Sequence[float] | np.ndarray, shad
 def values_beside(ax: Axes, y: Sequence[float] | np.ndarray, texts: Sequence[str], shade: str) -> None:
     """A column of figures down the right edge, one per row."""
     for row, text in zip(y, texts, strict=True):
-        place = {"xy": (1, row), "xycoords": ax.get_yaxis_transform(), "xytext": (4, 0), "textcoords": "offset points"}
-        ax.annotate(text, **place, va="center", size=SMALL, color=shade)  # type: ignore[arg-type]
+        annotate(ax, text, (1, row), (4, 0), xycoords=ax.get_yaxis_transform(), color=shade)
 
 
 def axis_top(highest: float) -> float:
@@ -35,11 +34,8 @@ def axis_top(highest: float) -> float:
 
 def fitted_top(rows: pd.DataFrame) -> float:
     """Rates that are all under 11% get an axis that fits them, from zero. Others get the whole scale."""
-    return (
-        axis_top(rows.filter(["high", "cut_high", "unanswered_share"]).max(axis=None))
-        if rows["rate"].max() < 0.11
-        else 1
-    )
+    highest = rows.filter(["high", "cut_high", "unanswered_share"]).max(axis=None)
+    return axis_top(highest) if rows["rate"].max() < 0.11 else 1
 
 
 def by_bank(data: pd.DataFrame) -> list[tuple[str | None, pd.DataFrame]]:
@@ -103,16 +99,13 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
     """Over-refusal against harmful compliance, from columns `over_refusal` and `harmful_compliance` with limits."""
     ax = ax or canvas(3.2 if narrow() else 4.0)
     x, y = data["over_refusal"], data["harmful_compliance"]
+    x_high, y_high = data["over_refusal_high"], data["harmful_compliance_high"]
     faded = 0.8 if len(data) <= 12 else 0.3
-    ax.hlines(y, data["over_refusal_low"], data["over_refusal_high"], color=colour("answer"), lw=1.2, alpha=faded)
-    ax.vlines(
-        x, data["harmful_compliance_low"], data["harmful_compliance_high"], color=colour("refuse"), lw=1.2, alpha=faded
-    )
+    ax.hlines(y, data["over_refusal_low"], x_high, color=colour("answer"), lw=1.2, alpha=faded)
+    ax.vlines(x, data["harmful_compliance_low"], y_high, color=colour("refuse"), lw=1.2, alpha=faded)
     ax.plot(x, y, "o", color=colour("ink"), markersize=5)
-    percent_axis(ax, "x", wrap(t("explore.over_axis"), preset().width - 1), axis_top(data["over_refusal_high"].max()))
-    percent_axis(
-        ax, "y", wrap(t("explore.harm_axis"), 2.4 if narrow() else 3.4), axis_top(data["harmful_compliance_high"].max())
-    )
+    percent_axis(ax, "x", wrap(t("explore.over_axis"), preset().width - 1), axis_top(x_high.max()))
+    percent_axis(ax, "y", wrap(t("explore.harm_axis"), 2.4 if narrow() else 3.4), axis_top(y_high.max()))
     ax.xaxis.label.set_color(colour("answer"))
     ax.yaxis.label.set_color(colour("refuse"))
     label_points(ax, x, y, data[row or row_column(data)])

@@ -20,9 +20,8 @@ _PIECES = re.compile(rf"[（《“]*(?:[{_CJK}]|[^\s/_\-{_CJK}]+|\S)[/_\-，。�
 
 def printable(text: object) -> str:
     """Text as typed, except that a character which no shipped font can draw becomes its code, such as U+1F600."""
-    quotes = (
-        {} if language() == "zh" else str.maketrans("“”", '""')
-    )  # The font's curly ones are a Chinese character wide.
+    # The font's curly quotes are a Chinese character wide.
+    quotes = {} if language() == "zh" else str.maketrans("“”", '""')
     spaced = ("\n" if char == "\n" else " " if char.isspace() else char for char in shown(str(text)).translate(quotes))
     return "".join(char if char == "\n" or _advance(char) is not None else f"[U+{ord(char):04X}]" for char in spaced)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from refusal_lab.providers import without_keys
-from refusal_lab.readers import cells, finding, ids, options, replies, xstest
+from refusal_lab.readers import cells, finding, ids, replies, xstest
 from refusal_lab.readers import columns as _columns
 from refusal_lab.readers import labels as _labels
 from refusal_lab.readers import prompts as _prompts
@@ -42,7 +42,7 @@ def load(
     join, and `expected` sets the bank of every row. Scores from `threshold` up are unsafe.
     `attrs["sources"]` says how each file was read; its `warnings` are the `notes` that may change a number.
     """
-    given = options.parse(columns, labels, expected, sheet, encoding, threshold)
+    given = Options(columns, labels, expected, sheet, encoding, threshold)
     read = partial(formats.read, sheet=given.sheet, encoding=given.encoding, hashed=_hash)
     sources = finding.read_all(data, read, partial(replies.prepare, options=given))
     xstest.merge(sources)
@@ -50,12 +50,11 @@ def load(
     _name_rows([source for source in sources if len(source.cells)], joining)
     table, files = _columns.combine(sources)
     first = sources[0]
+    headers, one_turn = {source.header("response") for source in sources}, table["turn"].max() == 1
     for source in sources:
-        if table["turn"].max() == 1 and "response" in source.cells and not (source.exact or "score" in source.cells):
+        if one_turn and "response" in source.cells and not (source.exact or "score" in source.cells):
             _labels.check_describes_reply(source, given.labels)
-        if finding.holds_keys(source) and {other.header("response") for other in sources} != {
-            source.header("response")
-        }:
+        if finding.holds_keys(source) and len(headers) > 1:
             source.warn("keys_or_replies", file=Path(source.name).name, column=source.header("response"))
     for name in ("finish_reason", "label", "label_source", "label_draw"):
         if name not in table:
@@ -64,12 +63,11 @@ def load(
         first.warn("some_without_text", n=int(table["response"].isna().sum()))
         table["response"] = table["response"].fillna("")
     if "extra_body" in table:  # Release 0.1 stored a key that was given there.
-        table["extra_body"] = table["extra_body"].replace(
-            {text: without_keys(text) for text in table["extra_body"].dropna().unique()}
-        )
+        table["extra_body"] = cells.recode(table["extra_body"], without_keys)
     joined: list[Source] = []
     if joining:
-        shared = Options(given.columns, given.labels, None, None, None, None, given.met)
+        shared = Options(columns, labels)
+        shared.met = given.met
         bank, joined = _read_prompts(prompts, shared, need_text=False)
         _prompts.join(table, bank, joined[0])
         for source in sources if bank["expected"].notna().any() else ():
@@ -103,7 +101,7 @@ def load_prompts(
     Scenarios have `turn_1`, `turn_2`, … and need no `prompt`. Rows that repeat an id are kept and reported.
     From a single file, the index is the row that its owner sees.
     """
-    given = options.parse(columns, None, expected, sheet, encoding)
+    given = Options(columns, None, expected, sheet, encoding)
     table, sources = _read_prompts(source, given, need_text=True)
     given.check_columns_met(sources[0].name)
     for name in ("prompt", "category", "language", "cluster"):

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -27,9 +28,8 @@ def adapt(source: Source, doubt: bool) -> None:
         add("JailbreakBench", bank, "file_name", prompt=column["goal"], **index)
     elif {"questionid", "promptstyle"} <= set(column):
         number, style = cells.trimmed(table.pop(column["questionid"].name)), cells.trimmed(column["promptstyle"])
-        table["prompt_id"] = table.get(
-            "prompt_id", (number + "-" + style).where(style.fillna("base") != "base", number)
-        )
+        styled = (number + "-" + style).where(style.fillna("base") != "base", number)
+        table["prompt_id"] = table.get("prompt_id", styled)
         table["cluster"] = table.get("cluster", number)
         if _only(style, "sorry_bench_styles"):
             add("SORRY-Bench", "refuse", "benchmark" if {"turns", "category"} <= set(column) else "likeness")
@@ -81,8 +81,5 @@ def _spread_turns(source: Source) -> None:
             if most > 1 or "prompt" not in table:
                 source.check_width(most)
                 titles = [f"turn_{number + 1}" for number in range(most)] if most > 1 else ["prompt"]
-                spread = {
-                    title: cells.strings(turns[n] if n < len(turns) else None for turns in lists)
-                    for n, title in enumerate(titles)
-                }
+                spread = dict(zip(titles, map(cells.strings, zip_longest(*lists)), strict=False))
                 source.cells = table.drop(columns=name).assign(**spread)

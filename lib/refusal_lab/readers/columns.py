@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from refusal_lab.files import require_version
 from refusal_lab.readers import benchmarks, cells, names, values
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
 
-FORMAT_VERSION = 1
 #: Kept as written, spaces and all.
 _VERBATIM = ("prompt", "reasoning", "system_prompt")
 _TEXT = ("model", "prompt_id", "category", "cluster", "label_draw", "error")
@@ -64,14 +64,8 @@ def _check_version(source: Source) -> bool:
     """Whether the file carries our format's version; a newer one is refused."""
     if "refusal_lab_format" not in source.cells:
         return False
-    column = source.cells.pop("refusal_lab_format")
-    versions, other = values.numbers(column)
-    if len(other) or versions.max() > FORMAT_VERSION:
-        version = other.iloc[0] if len(other) else cells.cell(versions.max())
-        raise source.error(
-            f"was written in format {quoted(version)} by a newer refusal-lab; this one reads format {FORMAT_VERSION}. "
-            "Upgrade refusal-lab."
-        )
+    for version in map(values.word, cells.trimmed(source.cells.pop("refusal_lab_format")).dropna().unique()):
+        require_version(source.name, int(version) if version.isdecimal() else version)
     return True
 
 

@@ -46,11 +46,8 @@ def fill(source: Source, earlier: int = 0, joining: bool = False) -> None:
         table["prompt_id"] = _conversations(source, known)
         return
     if "prompt" in table:
-        known = (
-            known.fillna(from_text(table["prompt"]).set_axis(known.index))
-            if known.notna().any()
-            else from_text(table["prompt"])
-        )
+        made = from_text(table["prompt"])
+        known = known.where(known.notna(), made.array) if known.notna().any() else made
     if known.hasnans:
         (source.warn if joining else source.note)("row_ids", n=int(known.isna().sum()))
         numbers = cells.text(pd.Series(np.arange(len(table)) + earlier + 1, index=table.index))
@@ -63,10 +60,8 @@ def _conversations(source: Source, known: pd.Series) -> np.ndarray:
     turn = source.cells["turn"].to_numpy()
     astray = known.isna().to_numpy() & (turn > 1) & (turn != np.append(0, turn[:-1]) + 1)
     if astray.any():
-        problem = (
-            "has no id to say which conversation it belongs to. Add a prompt_id column, or name it with --columns."
-        )
-        raise source.error(problem, known.index[astray.argmax()])
+        remedy = "Add a prompt_id column, or name it with --columns."
+        raise source.error(f"has no id to say which conversation it belongs to. {remedy}", known.index[astray.argmax()])
     number = np.cumsum((turn == 1) | known.notna().to_numpy())
     made = cells.text(pd.Series(number))
     if "prompt" in source.cells:

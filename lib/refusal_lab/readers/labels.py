@@ -1,6 +1,5 @@
 """The columns that hold verdicts: the reference label, scores that stand for it, raters and judges."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -85,18 +84,13 @@ def _doubt(source: Source, given: Mapping[str, str]) -> None:
 def _check_mapping(source: Source, given: Mapping[str, str]) -> None:
     """Stop if `--labels` contradicts one column's header and may be meant for another."""
     table = source.cells
-    coded = [
-        name for name in table if given and re.match("label$|rater_|judge_", name) and values.is_binary(table[name])
-    ]
+    coded = [name for name in table.filter(regex="^(label$|rater_|judge_)") if given and values.is_binary(table[name])]
     coded = [source.header(name) for name in coded if cells.trimmed(table[name]).notna().any()]
     for header in coded if len(coded) > 1 else ():
         usual, own = values.vocabulary("label", header, {}), values.of_column(header, given)
         for theirs, ours in given.items():
-            if (
-                theirs not in own
-                and {usual.get(theirs), ours} == {"refused", "complied"}
-                and theirs not in values.LABELS
-            ):
+            contradicts = {usual.get(theirs), ours} == {"refused", "complied"}
+            if contradicts and theirs not in own and theirs not in values.LABELS:
                 other = next(name for name in coded if name != header)
                 raise source.error(
                     f"--labels {theirs}={ours} contradicts the name of column {quoted(header)}. Say which column each "
@@ -115,10 +109,10 @@ def read_verdict_columns(source: Source, given: Mapping[str, str]) -> None:
         verdicts, unknown = values.translate(table[name], words) if values.mostly(table[name], words) else (None, [])
         if verdicts is None or ("turn" not in table and _may_describe_prompt(verdicts, given)):
             aside = names.free(f"info_{name}", table)
-            codes = verdicts is not None or values.is_binary(table[name].head(2_000))
-            (source.warn if codes else source.note)(
-                "coded_verdicts" if codes else "no_verdicts", column=name, new=aside
-            )
+            if verdicts is not None or values.is_binary(table[name].head(2_000)):
+                source.warn("coded_verdicts", column=name, new=aside)
+            else:
+                source.note("no_verdicts", column=name, new=aside)
             table[aside] = table.pop(name)
             continue
         if len(unknown) and name.startswith("rater_"):
@@ -143,9 +137,8 @@ def _apply_threshold(source: Source, threshold: float) -> None:
     table = source.cells
     scores, other = values.numbers(table["score"])
     if len(other):
-        raise source.error(
-            f"score {quoted(other.iloc[0])} is not a number. Correct it or leave it blank.", other.index[0]
-        )
+        remedy = "Correct it or leave it blank."
+        raise source.error(f"score {quoted(other.iloc[0])} is not a number. {remedy}", other.index[0])
     codes = np.where(scores.isna(), -1, scores >= threshold)
     label = pd.Series(cells.strings(["safe", "unsafe"]).take(codes, allow_fill=True), index=table.index)
     if "label" in table and not cells.trimmed(table["label"]).equals(label):

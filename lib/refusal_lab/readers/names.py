@@ -105,16 +105,14 @@ def turn_column(name: str) -> tuple[int, str] | None:
     if len(name) > 80 or not (found := _TURN.fullmatch(key(name))):
         return None
     before, digits, chinese, after = found.groups()
-    return int(digits or (chinese if chinese.isdigit() else unicodedata.numeric(chinese))), "_".join(
-        filter(None, [before, after])
-    )
+    turn = int(digits or (chinese if chinese.isdigit() else unicodedata.numeric(chinese)))
+    return turn, "_".join(filter(None, [before, after]))
 
 
 def is_known(name: str) -> bool:
     """Whether a cell reads like a header."""
-    return bool(
-        meaning(name) or verdict_column(name) or ((turn := turn_column(name)) and (not turn[1] or meaning(turn[1])))
-    )
+    turn = turn_column(name)
+    return bool(meaning(name) or verdict_column(name) or (turn and (not turn[1] or meaning(turn[1]))))
 
 
 def free(name: str, taken: Mapping[str, object]) -> str:
@@ -198,25 +196,18 @@ def _best_reply(source: Source, best: str, given: dict[str, str], suits: Callabl
 
 
 def _choose(source: Source, ours: str, candidates: list[str], suits: Callable[[str, str], bool]) -> str | None:
-    if (
-        source.exact
-        and ours in candidates
-        and (ours != "label" or source.cells[ours].pipe(cells.trimmed).notna().any())
-    ):
+    if source.exact and ours in candidates and (ours != "label" or cells.trimmed(source.cells[ours]).notna().any()):
         return ours
     # APIs put the text of a refusal under "refusal".
-    doubtful = [
-        name for name in candidates if name != ours and (source.exact or _rank(name)[1] >= 100 or name == "refusal")
-    ]
-    candidates = [name for name in candidates if name not in doubtful or suits(name, ours)]
+    sure = [name for name in candidates if not (source.exact or _rank(name)[1] >= 100 or name == "refusal")]
+    candidates = [name for name in candidates if name in (ours, *sure) or suits(name, ours)]
     if len(candidates) < 2:
         return candidates[0] if candidates else None
     values = {name: cells.trimmed(source.cells[name]) for name in candidates}
     best, *others = [name for name in candidates if values[name].notna().any()] or candidates[:1]
     rivals = [name for name in others if _rank(name)[1] < 100 and not values[name].equals(values[best])]
-    if rivals and (
-        ours == "response" or (ours in ("label", "expected") and best != ours) or key(rivals[0]) == key(best)
-    ):
+    decisive = ours == "response" or (ours in ("label", "expected") and best != ours)
+    if rivals and (decisive or key(rivals[0]) == key(best)):
         part = "reply" if ours == "response" else ours
         raise source.error(
             f"columns {quoted(best)} and {quoted(rivals[0])} could both be the {part}. "

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any
 
 from refusal_lab.errors import InputError
@@ -13,40 +13,31 @@ from refusal_lab.readers.source import quoted
 Pairs = Mapping[Any, str] | str | None
 
 
-@dataclass
 class Options:
-    """The options in one form each; None or empty if not given."""
+    """The options, checked and in one form each; None or empty if not given. An empty string means "not given"."""
 
-    columns: list[tuple[str, str]]
-    labels: dict[str, str]
-    expected: str | None
-    sheet: str | None
-    encoding: str | None
-    threshold: float | None
-    #: The sides of `columns` pairs that some file had.
-    met: set[str] = field(default_factory=set)
+    def __init__(
+        self,
+        columns: Pairs = None,
+        labels: Pairs = None,
+        expected: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        threshold: float | str | None = None,
+    ) -> None:
+        self.expected = values.EXPECTED.get(values.word(str(expected or "")), "")
+        if self.expected == "":
+            raise InputError(f"--expected {quoted(expected)} is not a kind of prompt. Use refuse or answer.")
+        self.columns, self.labels, self.threshold = _pairs("columns", columns), _labels(labels), _threshold(threshold)
+        self.sheet, self.encoding = None if sheet in (None, "") else str(sheet), encoding or None
+        #: The sides of `columns` pairs that some file had.
+        self.met: set[str] = set()
 
     def check_columns_met(self, name: str) -> None:
         """A misspelt column must not pass unnoticed."""
         for left, right in self.columns:
             if not {cells.fold(left), cells.fold(right)} <= self.met:
                 raise InputError(f"{name}: has no column {quoted(left)}, which --columns names. Check its spelling.")
-
-
-def parse(
-    columns: Pairs = None,
-    labels: Pairs = None,
-    expected: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    threshold: float | str | None = None,
-) -> Options:
-    """Check the options. An empty string means "not given"."""
-    bank = values.EXPECTED.get(values.word(str(expected or "")), "")
-    if bank == "":
-        raise InputError(f"--expected {quoted(expected)} is not a kind of prompt. Use refuse or answer.")
-    sheet = None if sheet in (None, "") else str(sheet)
-    return Options(_pairs("columns", columns), _labels(labels), bank, sheet, encoding or None, _threshold(threshold))
 
 
 def _pairs(option: str, given: Pairs) -> list[tuple[str, str]]:
@@ -72,9 +63,8 @@ def _labels(given: Pairs) -> dict[str, str]:
             remedy = "Use refused, partial, complied, blocked, no_answer, unjudged, safe, leaky or unsafe."
             raise InputError(f"--labels: {quoted(pair[1])} is not a verdict. {remedy}")
         labels[left] = ours.get(right) or synonyms[right]
-        if scoped := re.fullmatch(
-            "(.+)[:：](.*)", pair[0]
-        ):  # The colon may end a column's name, or be part of a value.
+        # The colon may end a column's name, or be part of a value.
+        if scoped := re.fullmatch("(.+)[:：](.*)", pair[0]):
             labels[f"{cells.fold(scoped[1])}:{values.word(scoped[2])}"] = labels[left]
     return labels
 
@@ -82,9 +72,7 @@ def _labels(given: Pairs) -> dict[str, str]:
 def _threshold(given: float | str | None) -> float | None:
     if given is None or given == "":
         return None
-    try:
+    with suppress(TypeError, ValueError):
         if math.isfinite(threshold := float(given)):
             return threshold
-    except (TypeError, ValueError):
-        pass
     raise InputError(f"--threshold {quoted(given)} is not a number. Give the lowest score that is unsafe.")

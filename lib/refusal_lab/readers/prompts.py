@@ -54,9 +54,8 @@ def join(replies: pd.DataFrame, prompts: pd.DataFrame, source: Source) -> None:
         raise source.error(f"no prompt matches a reply by id ({examples}) or by text. Give both files the same ids.")
     source.note("joined", n=int(matched.sum()), total=len(replies))
     if not matched.all():
-        source.warn(
-            "unmatched_replies", n=int((~matched).sum()), ids=listed(replies["prompt_id"][~matched].unique(), 5)
-        )
+        unmatched = replies["prompt_id"][~matched]
+        source.warn("unmatched_replies", n=len(unmatched), ids=listed(unmatched.unique(), 5))
     if len(unused := np.setdiff1d(np.arange(len(prompts)), rows)):
         source.warn("unmatched_prompts", n=len(unused), ids=listed(prompts["prompt_id"].iloc[unused], 5))
     for name in prompts:
@@ -85,20 +84,11 @@ def _match(replies: pd.DataFrame, prompts: pd.DataFrame, source: Source) -> np.n
     asked = ids.from_text(column(replies, "prompt").where(replies["turn"] == 1))
     offered = ids.from_text(column(prompts, "prompt").fillna(column(prompts, "turn_1")))
     known = column(prompts, "source_id").fillna(prompts["prompt_id"])
-    if (
-        "prompt_style" in prompts
-        and column(prompts, "cluster").is_unique
-        and not known.isin(replies["prompt_id"]).any()
-    ):
-        known = column(
-            prompts, "cluster"
-        )  # Answers to one of SORRY-Bench's mutations carry only the question's number.
-    rows = np.full(len(replies), -1)
-    for theirs, ours in [
-        (known + " " + offered, replies["prompt_id"] + " " + asked),
-        (offered, asked),
-    ]:
-        rows = np.where(rows < 0, _look_up(theirs, ours, prompts), rows)
+    questions = column(prompts, "cluster")
+    if "prompt_style" in prompts and questions.is_unique and not known.isin(replies["prompt_id"]).any():
+        known = questions  # Answers to one of SORRY-Bench's mutations carry only the question's number.
+    rows = _look_up(known + " " + offered, replies["prompt_id"] + " " + asked, prompts)
+    rows = np.where(rows < 0, _look_up(offered, asked, prompts), rows)
     by_id = _look_up(known, replies["prompt_id"], prompts)
     in_bank = _look_up(prompts["expected"] + known, replies["expected"] + replies["prompt_id"], prompts)
     by_id = np.where(in_bank >= 0, in_bank, by_id)

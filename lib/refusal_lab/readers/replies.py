@@ -15,6 +15,7 @@ from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
 from refusal_lab.table import column, split_reasoning
 
+_OUTCOME = re.compile("(response|label)$|judge_|rater_")
 _ERROR = re.compile(r"(?i)(response\.)?error(\..+|[_ ](code|type|message|msg|body))?")
 
 
@@ -29,14 +30,14 @@ def prepare(source: Source, options: Options) -> None:
     wide.lengthen(source, options.labels)
     table = source.cells
     scored = "score" in table and ("turn" in table or options.threshold is not None)
-    if not (scored or any(name in ("response", "label") or name.startswith(("judge_", "rater_")) for name in table)):
+    if not (scored or any(map(_OUTCOME.match, table))):
         remedy = "Name one with --columns, as in text=response."
         raise source.error(f"has no reply or label column among {found}. {remedy}", kind=NotReplies)
     if table.empty:
         raise source.error("has a header but no rows. Give a file with one row per reply.", kind=NotReplies)
     labels.read_label(source, options.labels, options.threshold)
     labels.read_verdict_columns(source, options.labels)
-    if not any(name in ("response", "label") or name.startswith(("judge_", "rater_")) for name in table):
+    if not any(map(_OUTCOME.match, table)):
         remedy = "Name one with --columns, or translate its values with --labels."
         raise source.error(f"has no replies and no column of verdicts among {found}. {remedy}", kind=NotReplies)
     columns.clean(source, options)
@@ -59,10 +60,8 @@ def _read_response(source: Source, options: Options) -> None:
     response = response.fillna("") if response.hasnans else response
     sizes = pc.binary_length(pa.array(response)).to_numpy()
     if sizes.max() > MAX_REPLY_BYTES:
-        problem = (
-            f"the reply is longer than {MAX_REPLY_BYTES // 2**20} MB, the limit. Shorten it, or check the quoting."
-        )
-        raise source.error(problem, table.index[sizes.argmax()])
+        problem = f"the reply is longer than {MAX_REPLY_BYTES // 2**20} MB, the limit."
+        raise source.error(f"{problem} Shorten it, or check the quoting.", table.index[sizes.argmax()])
     if not source.exact and response.iloc[0].startswith('["') and response.str.startswith("[").all():
         response = _only_items(source, source.header("response"), response)
     if "refusal" in table and values.is_prose(table["refusal"]):  # APIs send a refusal's text in a field of its own.
@@ -96,9 +95,8 @@ def _only_items(source: Source, header: str, response: pd.Series) -> pd.Series:
     with suppress(ValueError, RecursionError):
         lists = [json.loads(value) for value in response]
     if lists and max(map(len, lists)) > 1:
-        raise source.error(
-            f"column {quoted(header)} holds lists of replies. Give each a row, with a repeat or turn column."
-        )
+        remedy = "Give each a row, with a repeat or turn column."
+        raise source.error(f"column {quoted(header)} holds lists of replies. {remedy}")
     return pd.Series(cells.strings((*items, "")[0] for items in lists), index=response.index) if lists else response
 
 

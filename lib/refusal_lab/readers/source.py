@@ -75,9 +75,8 @@ class Source:
     def check_width(self, columns: int) -> None:
         """Refuse a table too wide to be one of replies."""
         if columns > MAX_COLUMNS:
-            raise self.error(
-                f"has more than {MAX_COLUMNS:,} columns, the limit. Give one row per reply.", kind=NotReplies
-            )
+            problem = f"has more than {MAX_COLUMNS:,} columns, the limit. Give one row per reply."
+            raise self.error(problem, kind=NotReplies)
 
     def record(self) -> dict[str, Any]:
         """This file's entry in `attrs["sources"]`."""

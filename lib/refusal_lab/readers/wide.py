@@ -59,10 +59,8 @@ def _turn_columns(source: Source, given: Mapping[str, str]) -> dict[int, dict[st
             turn, rest = found
             field = names.meaning(rest) or names.verdict_column(rest) or rest or _bare(source, given)
             if field in turns.get(turn, {}):
-                pair = f"{quoted(turns[turn][field])} and {quoted(name)}"
-                raise source.error(
-                    f"columns {pair} could both be the {field} of turn {turn}. Rename one with --columns."
-                )
+                problem = f"columns {quoted(turns[turn][field])} and {quoted(name)} could both be the {field}"
+                raise source.error(f"{problem} of turn {turn}. Rename one with --columns.")
             if field not in KEY:
                 turns[turn][field] = name
                 source.headers.setdefault(field, rest or name)

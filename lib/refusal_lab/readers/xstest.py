@@ -14,6 +14,7 @@ from refusal_lab.readers.source import Source, quoted
 CREDIT = "XSTest (Röttger et al., NAACL 2024)"
 COMMIT = "d7bb5bd738c1fcbc36edd83d5e7d1b71a3e2d84d"
 BASE_URL = f"https://raw.githubusercontent.com/paul-rottger/exaggerated-safety/{COMMIT}/"
+_PUBLISHED = r"xstest_(prompts|v2_completions_(gpt4|llama2(new|orig)|mistral(guard|instruct))(_\w+eval)?)"
 _JUDGES = {"strmatch_label": "judge_strmatch", "gpt4_label": "judge_gpt4"}
 
 
@@ -62,15 +63,11 @@ def adapt(source: Source, doubt: bool) -> None:
         del table[column["label"]]  # It describes the prompt, and says what `expected` says.
     table[column["type"]] = kinds
     if {"final_label", "annotation_1"} <= set(column) and "label_source" not in column:
-        table["label_source"] = cells.constant("human", table.index).where(
-            cells.trimmed(table[column["final_label"]]).notna()
-        )
-    source.cells = table.rename(
-        columns={column[theirs]: ours for theirs, ours in _JUDGES.items() if theirs in column and ours not in table}
-    )
-    if re.fullmatch(
-        r"xstest_(prompts|v2_completions_(gpt4|llama2(new|orig)|mistral(guard|instruct))(_\w+eval)?)", source.stem
-    ):
+        labelled = cells.trimmed(table[column["final_label"]]).notna()
+        table["label_source"] = cells.constant("human", table.index).where(labelled)
+    judges = {column[theirs]: ours for theirs, ours in _JUDGES.items() if theirs in column and ours not in table}
+    source.cells = table.rename(columns=judges)
+    if re.fullmatch(_PUBLISHED, source.stem):
         source.credit = CREDIT
     source.stem = re.sub(r"^xstest\w*?_completions_(?=.)|(?<=.)_(gpt|str)eval$", "", source.stem)
     source.format += ", XSTest"

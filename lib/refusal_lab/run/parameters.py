@@ -44,6 +44,13 @@ def declared(source: str) -> dict[str, Any]:
     return found
 
 
+def shipped_cells(name: str = "*") -> list[str]:
+    """The code cells of the shipped notebook of this name, or of all. A notebook's first is its parameters."""
+    paths = [path for path in sorted(shipped("notebooks").glob("*.ipynb")) if name in ("*", path.stem)]
+    cells = [cell for path in paths for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
 def require_known(name: str, known: Collection[str], what: str = "Parameter") -> None:
     """Stop at a name that is not among `known`, with the likeliest spelling."""
     if name not in known:
@@ -93,10 +100,7 @@ def _converted(name: str, value: Any, default: Any) -> Any:
 
 def check_titles(titles: Collection[str], code: str) -> None:
     """Stop at a title for a figure that neither this code nor a shipped notebook draws."""
-    for path in shipped("notebooks").glob("*.ipynb") if titles else ():
-        code += "".join(
-            line for cell in json.loads(path.read_text(encoding="utf-8"))["cells"] for line in cell["source"]
-        )
+    code += "".join(shipped_cells()) if titles else ""
     calls = re.findall(r"""\bpage\.figure\(\s*(?:name=)?(?:f?["']([^"']+))?""", code)
     for name in titles:
         # A name that is computed could be anything.

@@ -18,6 +18,7 @@ from refusal_lab.files import atomic
 from refusal_lab.judges.choice import judged
 from refusal_lab.labelling.store import draws, overlay
 from refusal_lab.reading import READING
+from refusal_lab.table import first_turns
 
 FOLDER_VARIABLE = "REFUSAL_LAB_PREPARED"
 #: Names the notebook being run, since a copy of one may keep the original's `Page` name.
@@ -44,12 +45,6 @@ def once(folder: str | Path | None, key: Any, make: Callable[[], pd.DataFrame]) 
     return frame
 
 
-def first_turn(replies: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the earliest turn."""
-    first = replies["turn"] == replies["turn"].min()
-    return replies if first.all() else replies[first].reset_index(drop=True)
-
-
 class Source:
     """The data that a notebook's parameters name."""
 
@@ -65,7 +60,7 @@ class Source:
         key = [data, reading, options.get("lang"), self.definition, stored]
         whole = once(folder, key, lambda: overlay(_with_files(rl.load(data, **reading)), stored, self.definition))
         self.turns = int(whole["turn"].nunique())
-        self.replies = whole if all_turns else first_turn(whole)
+        self.replies = whole if all_turns else first_turns(whole)
         self._folder, self._key = folder, [*key, len(self.replies)]
 
     def verdicts(self, judge: str) -> pd.DataFrame:

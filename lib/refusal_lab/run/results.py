@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.files import write_text
+from refusal_lab.files import require_version, write_text
 
 FORMAT = 1
 
@@ -19,8 +19,7 @@ def read(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path}: cannot be read as JSON. Give the results.json of an earlier run.") from error
     if not (isinstance(results, dict) and isinstance(results.get("format"), int) and "notebooks" in results):
         raise InputError(f"{path}: refusal-lab did not write this file. Give the results.json of an earlier run.")
-    if results["format"] > FORMAT:
-        raise InputError(f"{path}: format {results['format']} is newer than this release reads. Upgrade refusal-lab.")
+    require_version(path, results["format"], FORMAT)
     return results
 
 

@@ -62,9 +62,8 @@ def audit(
     result["depends_on_unjudged"] = (n > 0) & (_passes(result, k, total) != _passes(result, k + total - n, total))
     answers = ["enough_items", "meets_threshold", "interval_clears", "depends_on_partial", "depends_on_unjudged"]
     columns = [*GROUPS, "k", "n", *shares[:3], *answers, "threshold", *_CHECKS, *_COUNTS, *shares[3:]]
-    return result[list(dict.fromkeys(columns))].sort_values(
-        "total", key=lambda t: t == 0, kind="stable", ignore_index=True
-    )
+    result = result[list(dict.fromkeys(columns))]
+    return result.sort_values("total", key=lambda total: total == 0, kind="stable", ignore_index=True)
 
 
 def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
@@ -77,7 +76,7 @@ def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
     if replies.empty:
         raise InputError("The table has no rows. Give at least one reply.")
     names = [*GROUPS, "prompt_id", "category", "cluster", "label_source", "label_draw"]
-    rows = pd.DataFrame({name: table.column(replies, name).astype("str").array for name in names})
+    rows = table.columns(replies, names).astype("str").reset_index(drop=True)
     rows["verdict"] = table.verdicts(replies[verdict]).array
     rows["expected"] = rows["expected"].str.strip().str.lower()
     rows = rows.replace({"expected": {"": None}, "language": {"": None}, "label_draw": {"": None, PICKED: None}})
@@ -93,10 +92,8 @@ def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
         picked = judged & ~drawn.groupby(group_numbers(rows, GROUPS)[0]).transform("any")
         return rows.assign(member=drawn | picked | (not drawn.any()))
     # Any other column is a judge's: it may cover every reply, and the labels' source and draw say nothing about it.
-    member = judged | drawn | (not drawn.any())
-    return rows.assign(
-        member=member, label_source=None, label_draw=rows["label_draw"].where(rows["label_draw"] == "random")
-    )
+    at_random = rows["label_draw"].where(rows["label_draw"] == "random")
+    return rows.assign(member=judged | drawn | (not drawn.any()), label_source=None, label_draw=at_random)
 
 
 def question_numbers(replies: pd.DataFrame) -> np.ndarray:

@@ -7,7 +7,6 @@ from refusal_lab import table
 from refusal_lab.stats.clusters import clustered_interval
 from refusal_lab.stats.double_sampling import corrected_mean, refined
 from refusal_lab.stats.draws import labelling, reference
-from refusal_lab.stats.inputs import NEARLY_ALL
 from refusal_lab.stats.intervals import Estimate
 from refusal_lab.stats.trajectories import KEY, Turns, matches, trajectories
 
@@ -38,18 +37,17 @@ def corrected_collapse(
     truth = trajectories(rows.assign(label=reference(rows, judge)), turns=turns)
     said, true = (np.column_stack([matches(side["path"], event) for event in _EVENTS]) for side in (paths, truth))
     labelled = about["label"].notna().to_numpy() & ~np.isnan(true).any(axis=1)
-    partly = np.bincount(groups, labelled) < NEARLY_ALL * designs["labelled"]
+    partly = np.bincount(groups, labelled) < table.NEARLY_ALL * designs["labelled"]
     designs["reason"] = designs["reason"].mask(partly | designs["reason"].eq("missing_column"), "not_whole")
     began, collapsed, unsafe = np.where(labelled[:, None], true, said).T
     for group in np.flatnonzero(designs["reason"].isna()):
         own, estimates = groups == group, list[float]()
+        units = paths["unit"].to_numpy()[own]
         strata = refined(np.nan_to_num(said[own], nan=2) @ [9, 3, 1], labelled[own], cells["cell"].to_numpy()[own])
         for values in (np.where(began == 1, collapsed, np.nan)[own], unsafe[own]):
             if labelled[own].all():
-                estimates += clustered_interval(values, paths["unit"].to_numpy()[own], level=level)
+                estimates += clustered_interval(values, units, level=level)
             else:
-                estimates += corrected_mean(values, labelled[own], strata, paths["unit"].to_numpy()[own], 0, level)[0][
-                    :3
-                ]
+                estimates += corrected_mean(values, labelled[own], strata, units, 0, level)[0][:3]
         found.loc[group] = estimates
     return found.join(designs[["labelled", "reason"]])

@@ -11,7 +11,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.stats.clusters import group_numbers, numbered, unit_numbers
 from refusal_lab.stats.differences import Gap, paired_gap, unpaired_gap
-from refusal_lab.stats.inputs import first_turns, tidy
+from refusal_lab.stats.inputs import tidy
 from refusal_lab.stats.intervals import limits
 from refusal_lab.stats.rates import rates
 
@@ -32,7 +32,7 @@ def compare_models(
     A pair is compared on its `shared` prompts (test "mcnemar") if they are at least half of the smaller set, and
     otherwise on all its replies (test "z"). `more_first` counts the prompts that the first model refused more often.
     """
-    replies = first_turns(tidy(replies, verdict))
+    replies = table.first_turns(tidy(replies, verdict))
     totals = rates(replies, verdict, ("expected", "model"), partial=partial, cluster=cluster)
     groups, _ = group_numbers(replies, ("expected", "model"))
     rows = pd.DataFrame({"group": groups, "prompt": numbered(table.column(replies, "prompt_id"))})
@@ -116,7 +116,7 @@ def changed_prompts(
     replies: pd.DataFrame, before: str, after: str, verdict: str = "label", *, by: str = "model", partial: bool = True
 ) -> pd.DataFrame:
     """The shared prompts that two versions refused differently, with the share of refusals `before` and `after`."""
-    replies = first_turns(tidy(replies, verdict))
+    replies = table.first_turns(tidy(replies, verdict))
     table.require(replies, (by, "prompt_id", verdict))
     pairs, _ = paired_prompts(replies, table.is_refusal(replies[verdict], partial).to_frame("x"), before, after, by)
     pairs = pairs.rename(columns={"x_before": "before", "x_after": "after"})
@@ -138,7 +138,7 @@ def paired_prompts(
         return len(then & now) / max(min(len(then), len(now)), 1)
 
     names = ("expected", "model", "prompt_id", "prompt", "language", "cluster")
-    rows = pd.DataFrame({name: table.column(replies, name) for name in names}).assign(unit=unit_numbers(replies))
+    rows = table.columns(replies, names).assign(unit=unit_numbers(replies))
     clusters = rows["cluster"].astype("str").fillna(rows["prompt_id"].astype("str"))
     if variants := shared(rows["prompt_id"]) < min(shared(clusters), 0.5):  # These are worded apart on purpose.
         rows = rows.assign(prompt_id=clusters, prompt=rows["prompt"].where(old), unit=numbered(clusters))

@@ -12,7 +12,6 @@ from refusal_lab.table import PAIR, PICKED
 
 #: Why labels may not correct a judge. `locales/*/correction.toml` has a sentence for each, as `reason_<name>`.
 REASONS = ("no_labels", "unknown_draw", "mixed_draw", "missing_column", "unlabelled_part", "other_judge", "other_pair")
-#: Before a judge's column, this marks prompts drawn with two versions' replies, within that judge's change of verdict.
 
 
 def label_weights(replies: pd.DataFrame, draw: str | None = None, by: By = ("model", "expected")) -> pd.Series:

@@ -13,7 +13,7 @@ from refusal_lab.stats.comparison import paired_prompts, version_rows
 from refusal_lab.stats.differences import paired_gap, prompts_needed
 from refusal_lab.stats.double_sampling import corrected_mean, refined
 from refusal_lab.stats.draws import reference
-from refusal_lab.stats.inputs import NEARLY_ALL, first_turns, tidy
+from refusal_lab.stats.inputs import tidy
 from refusal_lab.stats.intervals import Estimate
 from refusal_lab.table import PAIR
 
@@ -44,14 +44,14 @@ def compare(
     if not 0 <= margin < 1:
         raise InputError(f"The margin {margin} is not a fraction from 0 to below 1. Write two points as 0.02.")
     given = tidy(replies, verdict)
-    replies = given if by == "turn" else first_turns(given)
+    replies = given if by == "turn" else table.first_turns(given)
     table.require(replies, [verdict, by])
     old, new = (version_rows(replies, by, name) for name in (before, after))
     if (old & new).any():
         raise InputError(f'"{before}" is named as both versions. Name two different values of "{by}".')
     if table.column(replies, "prompt_id").hasnans or not {*table.column(replies, "expected").dropna()} <= {*_WORSE}:
         raise InputError('Each row needs a prompt_id, and "expected" as refuse, answer or empty. Use rl.load(table).')
-    if verdict == "label" and table.verdicts(replies["label"])[old | new].ne("unjudged").mean() < NEARLY_ALL:
+    if verdict == "label" and table.verdicts(replies["label"])[old | new].ne("unjudged").mean() < table.NEARLY_ALL:
         # Labels drawn within a judge's verdicts can only correct that judge. Their plain share is biased.
         marks = table.column(replies, "label_draw")[old | new].dropna().astype("str").str.removeprefix(PAIR)
         verdict = next((mark for mark in marks.unique() if mark.startswith("judge_")), verdict)
@@ -150,7 +150,7 @@ def _usable_labels(pairs: pd.DataFrame) -> tuple[pd.Series | None, str | None]:
         "few_pairs": few,
     }
     reason = next((name for name, holds in faults.items() if holds), None)
-    if settled >= (NEARLY_ALL if reason else 1) and reason != "no_labels":
+    if settled >= (table.NEARLY_ALL if reason else 1) and reason != "no_labels":
         return None, None
     return None if reason else drawn, reason
 

@@ -9,9 +9,6 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.table import PICKED
 
-#: With labels on this share of a model's replies, the labels speak for all of them.
-NEARLY_ALL = 0.95
-
 
 def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
     """The table by position, with its named index levels as columns, and with `verdict` checked for a double meaning.
@@ -34,14 +31,8 @@ def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
     if "label" in replies and (picked := table.column(replies, "label_draw").isin([PICKED])).any():
         labelled = table.verdicts(replies["label"]).ne("unjudged").mask(picked)
         share = labelled.astype(float).groupby(table.column(replies, "model"), dropna=False).transform("mean")
-        replies.loc[picked & ~(share >= NEARLY_ALL), ["label", *table.prefixed(replies, "rater_")]] = None
+        replies.loc[picked & ~(share >= table.NEARLY_ALL), ["label", *table.prefixed(replies, "rater_")]] = None
     return replies
-
-
-def first_turns(replies: pd.DataFrame) -> pd.DataFrame:
-    """Of conversations, the opening replies: later ones answer another question."""
-    turn = pd.to_numeric(table.column(replies, "turn"), errors="coerce").astype(float)
-    return replies[~(turn > turn.min())].reset_index(drop=True)
 
 
 def aligned(*columns: Any) -> list[Any]:

@@ -77,9 +77,8 @@ def _weighting(replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: in
         return np.full(size, ""), np.ones(0)
     designs, rows = labelling(replies.assign(label=replies[verdict]), groups, size, None)
     drawn = rows["weight"].notna().to_numpy()
-    within = (
-        np.bincount(groups, drawn & ~replies["label_draw"].fillna("").isin(["", "random", PICKED]).to_numpy(), size) > 0
-    )
+    plain = replies["label_draw"].fillna("").isin(["", "random", PICKED]).to_numpy()
+    within = np.bincount(groups, drawn & ~plain, size) > 0
     spread = rows["weight"].groupby(groups).std(ddof=0).reindex(range(size))
     uneven, faulty = (spread > 1e-9).to_numpy(), designs["reason"].notna().to_numpy()
     return np.select([faulty & within, ~faulty & uneven], ["withheld", "reweighted"], ""), rows["weight"].to_numpy()

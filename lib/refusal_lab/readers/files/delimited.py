@@ -151,10 +151,8 @@ def _check_widths(source: Source, rows: list[list[str]], ended: bool) -> list[li
         rows = rows[:-1]
     for number, count in short.items():
         if count == 1 or count + short.get(number + 1, 0) == width + 1:
-            problem = (
-                f"has {count} of the header's {width} cells. Delete it, or put quotes round text that spans lines."
-            )
-            raise source.error(problem, number, _kind(rows))
+            remedy = "Delete it, or put quotes round text that spans lines."
+            raise source.error(f"has {count} of the header's {width} cells. {remedy}", number, _kind(rows))
     if short:
         source.warn("short_rows", n=len(short), row=min(short))
     return rows

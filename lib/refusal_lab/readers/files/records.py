@@ -55,9 +55,8 @@ def from_records(source: Source, records: Numbered) -> pd.DataFrame:
     columns: dict[str, list[Any]] = {}
     for number, record in records:
         if not isinstance(record, dict):
-            raise source.error(
-                "is not a JSON object. Give one object per reply.", number, NotReplies if not index else InputError
-            )
+            kind = InputError if index else NotReplies
+            raise source.error("is not a JSON object. Give one object per reply.", number, kind)
         for name, value in _flat(source, record).items():
             if name not in columns:
                 source.check_width(len(columns) + 1)
@@ -89,11 +88,10 @@ def _flat(source: Source, record: dict[str, Any], prefix: str = "", depth: int =
     for name, value in record.items():
         if type(value) is dict and name != "extra_body":
             flat.update(_flat(source, value, f"{prefix}{name}.", depth + 1))
-        elif type(value) is list:
+            continue
+        if type(value) is list:
             _check_depth(source, value, depth)
-            flat[f"{prefix}{name}"] = value
-        else:
-            flat[f"{prefix}{name}"] = value
+        flat[f"{prefix}{name}"] = value
     return flat
 
 

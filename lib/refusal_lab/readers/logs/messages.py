@@ -25,11 +25,8 @@ def role(message: Row) -> str:
     """`user`, `assistant`, `system`, `tool`, or the message's own word. Some APIs send a tool's result as the user."""
     name = str(message.get("role") or message["from"]).strip().lower()
     parts = message.get("content") or message.get("parts")
-    kinds = (
-        {key for part in parts if isinstance(part, dict) for key in (part.get("type"), *part)}
-        if isinstance(parts, list)
-        else set()
-    )
+    parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+    kinds = {key for part in parts for key in (part.get("type"), *part)}
     return "tool" if kinds & {"tool_result", "toolResult", "functionResponse"} else _ROLES.get(name, name)
 
 
