@@ -55,8 +55,9 @@ def found_any(text: pa.Array, search: Search, among: np.ndarray | None = None) -
     if among is not None:
         hits[among] = found_any(text.filter(among), search) if among.any() else False
         return hits
+    may_be_chinese = _may_be_chinese(text)
     for pattern, chinese in search:
-        hits |= found(text, pattern, ~hits & _may_be_chinese(text) if chinese else ~hits)
+        hits |= found(text, pattern, ~hits & may_be_chinese if chinese else ~hits)
     return hits
 
 
