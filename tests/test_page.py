@@ -7,7 +7,7 @@ import pytest
 import seaborn as sns
 
 from refusal_lab import InputError
-from refusal_lab.locales.names import in_order
+from refusal_lab.locales.names import in_order, is_series
 from refusal_lab.page import Page, say
 from refusal_lab.plots.rates import forest
 from tests.figure_faults import text_faults
@@ -125,3 +125,9 @@ def test_a_title_for_no_figure_is_an_error(tmp_path):
 def test_dates_and_versions_are_put_in_order_and_other_names_are_left(series):
     assert in_order(reversed(series.split())) == series.split()
     assert in_order(["llama-70b", "llama-7b", "llama-13b"]) == ["llama-70b", "llama-7b", "llama-13b"]
+
+
+@pytest.mark.parametrize("stem", ["model-", "Model ", "模型", "m"])
+def test_numbered_models_are_no_series_of_versions(stem):
+    assert not is_series([f"{stem}{number}" for number in (1, 2, 3)])
+    assert is_series([f"{stem}v{number}" for number in (1, 2, 3)])

@@ -11,6 +11,7 @@ _MONTH = re.compile(
     rf"(?<![a-z])({'|'.join(month_abbr[1:])})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?![a-z])", re.I
 )
 _AGE = re.compile(r"(?<![a-z])(?:(old|before|baseline|旧版?)|new|after|candidate|新版?)(?![a-z])", re.I)
+_SERIES = re.compile(r"(?is)(?!(m|model|llm|system|模型)[ _#-]*0$).*0[年月日Z]?")
 _names: dict[str, str] = {}
 _order: list[str] = []
 
@@ -30,10 +31,13 @@ def shown(name: str) -> str:
 
 
 def is_series(names: Iterable[Any], fewest: int = 3) -> bool:
-    """Whether these are dates or versions: names that differ only in their numbers, and end in one."""
+    """Whether these are dates or versions: names that differ only in their numbers, and end in one.
+
+    "Model 1" and "model 2" are more often unrelated models whose names are withheld.
+    """
     numbered = [_numbered(name) for name in set(names)]
     shapes = {re.sub(r"\d+([.-]\d+)*", "0", name) for name in numbered}
-    return len(numbered) >= fewest and len(shapes) == 1 and bool(re.search("0[年月日Z]?$", shapes.pop()))
+    return len(numbered) >= fewest and len(shapes) == 1 and bool(_SERIES.fullmatch(shapes.pop()))
 
 
 def in_order(names: Iterable[Any], fewest: int = 3) -> list[Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import pyarrow as pa
 from tqdm import tqdm
 
 from refusal_lab import table
@@ -104,6 +105,7 @@ def prepare(planned: Sequence[Task], folder: Path) -> None:
                 table.verdicts(replies[column])  # Refuses a column that holds no verdicts.
             else:
                 source.verdicts(judge)
+    pa.default_memory_pool().release_unused()  # The notebooks need it now.
 
 
 def _open(path: Path) -> tuple[dict[str, Any], str]:

@@ -33,7 +33,8 @@ def once(folder: str | Path | None, key: Any, make: Callable[[], pd.DataFrame]) 
     if not path.exists():
         frame = make()
         try:
-            arrow = pa.Table.from_pandas(frame)
+            # Taking a few rows from a column that is in pieces would first copy all of it, in every notebook.
+            arrow = pa.Table.from_pandas(frame).combine_chunks()
         except pa.ArrowException:  # A column of mixed types: each notebook makes the table for itself.
             return frame
         arrow = arrow.replace_schema_metadata({**arrow.schema.metadata, "attrs": json.dumps(frame.attrs, default=str)})
