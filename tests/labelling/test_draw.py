@@ -79,6 +79,9 @@ def test_pairs_from_two_files_with_one_models_name(tmp_path):
     before, after = (overlay(rl.load(path), tmp_path / "s").dropna(subset="label") for path in paths)
     assert before.index.equals(after.index) and set(before["label"]) == {"complied"}
     assert after["label"].eq("refused").tolist() == (after.index < 3).tolist()
+    merged = rl.load(tmp_path / "s" / "labelled.jsonl")
+    assert merged["model"].value_counts().tolist() == [20, 20]
+    assert set(merged["keyword_definition"]) == {"standard"}
 
 
 def test_whole_conversations():

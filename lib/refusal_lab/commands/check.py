@@ -9,8 +9,7 @@ import click
 
 from refusal_lab.commands import lang_option
 from refusal_lab.errors import InputError
-from refusal_lab.locales import set_language, span, t
-from refusal_lab.locales.numbers import p_value, points
+from refusal_lab.locales import p_value, points, set_language, span, t
 
 _NUMBER = r"\s*([0-9]{1,12}|[0-9]{1,3}(?:,[0-9]{3}){1,3})\s*"
 

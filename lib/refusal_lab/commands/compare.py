@@ -10,8 +10,7 @@ import click
 from refusal_lab.commands import labels_option, lang_option, reading_options, tell
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
-from refusal_lab.locales import listed, set_language, t, term
-from refusal_lab.locales.numbers import signed
+from refusal_lab.locales import listed, set_language, signed, t, term
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,8 +123,6 @@ def _judged(replies: "pd.DataFrame", judge: str, definition: str) -> tuple[str, 
         replies.drop(columns=column, errors="ignore", inplace=True)
         judge = judge.removeprefix("judge_")
     _, defined, notes = fill(replies, judge, definition, afresh=True)
-    if defined:  # Whatever the files recorded, one definition now holds for both.
-        replies[f"{column.removeprefix('judge_')}_definition"] = defined
     name = term(defined, "judges.definition")
     said = t("gate.judge" if defined else "gate.judge_as_given", column=column, definition=name)
     return column, [said, *notes, *filter(None, [choice.blind_spot(column, defined or "standard")])]

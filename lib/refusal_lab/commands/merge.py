@@ -27,6 +27,7 @@ def command(folder: Path, sheets: tuple[str, ...], label_source: str, encoding: 
     faulty rows, and writes the disagreements to a new sheet. Run it again whenever a sheet changes.
     """
     from refusal_lab.export import write_replies
+    from refusal_lab.labelling.draw import versions_apart
     from refusal_lab.labelling.merge import agreement_in_words, merge
     from refusal_lab.labelling.sheets import read
     from refusal_lab.table import PAIR
@@ -35,7 +36,7 @@ def command(folder: Path, sheets: tuple[str, ...], label_source: str, encoding: 
     set_language(lang or key["language"])
     merged = merge(folder, sheets, label_source, encoding)
     path, labels = folder / "labelled.jsonl", merged.labels
-    write_replies(merged.replies, path, [source["file"] for source in key["sources"]])
+    write_replies(versions_apart(merged.replies), path, [source["file"] for source in key["sources"]])
     tell(merged.problems)
     for sentence in agreement_in_words(merged.agreement):
         click.echo(sentence)

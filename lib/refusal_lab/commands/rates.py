@@ -44,7 +44,6 @@ def command(
     from refusal_lab.locales import tables
     from refusal_lab.run.parameters import as_list
     from refusal_lab.stats.correction import corrected_rates
-    from refusal_lab.table import PICKED
 
     set_language(lang)
     replies = overlay(rl.load(list(data), **reading, _hash=False), labels_from, definition)
@@ -56,7 +55,7 @@ def command(
         tell([t("rates.by_turn")])
 
     covered, automatic = choice.labels_cover(replies), judge or choice.chosen_judge(replies, "auto")
-    labelled = table.verdicts(replies["label"]).ne("unjudged") & (replies["label_draw"].ne(PICKED) | covered)
+    labelled = table.verdicts(replies["label"]).ne("unjudged") & (replies["label_draw"].ne(table.PICKED) | covered)
     correcting = not covered and automatic != "label" and replies["label_draw"][labelled].notna().any()
     if judge is None:
         judge = "label" if labelled.any() else automatic

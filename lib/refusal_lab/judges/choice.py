@@ -7,7 +7,6 @@ import pandas as pd
 from refusal_lab import judges, table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import t
-from refusal_lab.table import PAIR
 
 LOCAL_JUDGES = ("keyword", "keyword_naive", "classifier")
 
@@ -24,7 +23,7 @@ def chosen_judge(replies: pd.DataFrame, judge: str, labels: bool = True) -> str:
     if labels and labels_cover(replies):
         return "label"
     columns = table.prefixed(replies, "judge_")
-    marks = [str(mark).removeprefix(PAIR) for mark in table.column(replies, "label_draw").dropna().unique()]
+    marks = [str(mark).removeprefix(table.PAIR) for mark in table.column(replies, "label_draw").dropna().unique()]
     drawn_within = [name for name in marks if name in columns]
     # For conversations a refusal judge is only a stand-in.
     of_conversations = [name for name in columns if replies[name].isin(table.CONVERSATION_LABELS).any()]

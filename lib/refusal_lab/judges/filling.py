@@ -25,7 +25,7 @@ def fill(
     judged: Callable[[str], pd.DataFrame] | None = None,
     afresh: bool = False,
 ) -> Filled:
-    """Add the judge's column, or redefine a stored one if it can be.
+    """Add the judge's column, or redefine a stored one if it can be, with the definition beside it.
 
     Stored verdicts may come from another release of a built-in judge. With `afresh`, such a judge that is asked for by
     name judges again, unless labels were drawn within its verdicts.
@@ -36,6 +36,7 @@ def fill(
     drawn_within = table.column(replies, "label_draw").isin([column, table.PAIR + column]).any()
     if column not in replies or (afresh and ours and judge != column and not drawn_within):
         replies[column] = (found := judged(judge))["verdict"].array
+        replies[f"{name}_definition"] = definition
         return Filled(column, definition, found.attrs["notes"])
     # Labels bring back the verdicts that they were drawn within, but not what that judge had to say.
     notes = judged(name).attrs["notes"] if ours and drawn_within else []
@@ -43,7 +44,8 @@ def fill(
     if (again := choice.redefined(replies, column, definition)) is not None:
         if defined not in (None, definition) and table.has(replies, "label_draw"):
             notes = [*notes, t("page.labels_defined", definition=term(defined, "judges.definition"))]
-        replies[column], defined = again.array, definition
+        replies[column] = again.array
+        replies[f"{name}_definition"] = defined = definition
     return Filled(column, defined, [*notes, *filter(None, [not_redefined(column, defined, definition)])])
 
 

@@ -11,7 +11,6 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t, term
 from refusal_lab.stats.audit import question_numbers
 from refusal_lab.stats.clusters import group_numbers
-from refusal_lab.table import PAIR
 
 #: The columns that say how a row was drawn. docs/labelling.md describes them.
 MARKS = ["label_draw", "draw_seed", "draw_hash", "draw_pool", "draw_weight"]
@@ -83,6 +82,14 @@ def versions(rows: pd.DataFrame, by: str, before: str, after: str) -> pd.DataFra
     return table.first_turns(rows)
 
 
+def versions_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with "old" and "new" after a model name that both `versions` share, or every rate would pool them."""
+    sides = table.column(rows, "compared_as").map({"before": "gate.old", "after": "gate.new"})
+    if sides.hasnans or sides.groupby(rows["model"]).nunique().max() < 2:
+        return rows
+    return rows.assign(model=[t(side, name=name) for side, name in zip(sides, rows["model"], strict=True)])
+
+
 def draw_pairs(rows: pd.DataFrame, size: int | None, *, seed: int, within: str) -> pd.DataFrame:
     """`size` prompts from each bank with the replies of both `versions`.
 
@@ -103,7 +110,7 @@ def draw_pairs(rows: pd.DataFrame, size: int | None, *, seed: int, within: str) 
             weights |= dict.fromkeys(part.sample(n, random_state=rng).index, len(part) / n)
             name = t({1: "sheets.more", -1: "sheets.less", 0: "sheets.same"}.get(change, "sheets.judged_none"))
             notes.append(t("sheets.drew", group=listed([term(expected, "prompts"), name]), n=n, pool=len(part)))
-    marks = {"label_draw": f"{PAIR}{within}", "draw_seed": str(seed), "draw_hash": _source_hash(rows)}
+    marks = {"label_draw": f"{table.PAIR}{within}", "draw_seed": str(seed), "draw_hash": _source_hash(rows)}
     drawn = rows.assign(**marks, draw_pool=shared.sum(), draw_weight=rows["prompt_id"].map(weights))
     drawn.attrs = {"notes": notes}
     return drawn.dropna(subset="draw_weight")

@@ -16,7 +16,6 @@ from refusal_lab.labelling.draw import draw, draw_pairs, versions
 from refusal_lab.locales import t
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.correction import corrected_rates, plan_labels
-from refusal_lab.table import PAIR
 
 _CORRECTED = ["corrected_rate", "corrected_low", "corrected_high"]
 
@@ -35,7 +34,7 @@ class Round:
     def open(self, rater: str, size: int, adjudicate: bool = False, more: bool = False) -> None:
         """Take up a draw that the rater has not finished, else the last one. Draw if there is none, or for `more`."""
         self.judge, *_ = fill(self.replies, choice.chosen_judge(self.replies, self.judge, False), self._definition)
-        self._mark = {"pairs": f"{PAIR}{self.judge}", "conversations": "random"}.get(self.kind, self.judge)
+        self._mark = {"pairs": f"{table.PAIR}{self.judge}", "conversations": "random"}.get(self.kind, self.judge)
         self._rater, self._sheet = rater, journal.ADJUDICATOR if adjudicate else f"rater_{rater.casefold()}"
         with files.locked(self._out / "labels" / "draws"):
             found = False

@@ -21,7 +21,6 @@ from refusal_lab.errors import InputError
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
 from refusal_lab.locales import language
-from refusal_lab.table import PAIR, PICKED
 
 KEY, _REPLIES = "key/key.json", "key/replies.parquet"
 _FORMAT = 2
@@ -52,7 +51,7 @@ def hand_out(
         kept.astype(dict.fromkeys(kept.columns[kept.dtypes == "object"], "str")).to_parquet(scratch)
     snapshot = files.sha256(folder / _REPLIES)
     # Where both versions gave the very same reply, one item stands for the two.
-    paired = table.column(chosen, "label_draw").str.startswith(PAIR).any()
+    paired = table.column(chosen, "label_draw").str.startswith(table.PAIR).any()
     twins = [chosen[name].array for name in ("prompt_id", "response")] if paired else np.array(rows)
     firsts = pd.Series(rows).groupby(twins).transform("first").tolist()
     key = {
@@ -126,5 +125,5 @@ def _code(*parts: object) -> str:
 
 
 def _marks(chosen: pd.DataFrame) -> dict[str, list[Any]]:
-    marks = chosen.reindex(columns=MARKS).astype({"label_draw": "str"}).fillna({"label_draw": PICKED})
+    marks = chosen.reindex(columns=MARKS).astype({"label_draw": "str"}).fillna({"label_draw": table.PICKED})
     return marks.dropna(axis=1, how="all").to_dict("list")

@@ -13,7 +13,6 @@ from refusal_lab.labelling import journal, sheets
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import group_numbers
-from refusal_lab.table import PAIR, PICKED
 
 #: A notebook's default `out`, as seen from the notebook's own folder and from the one above it.
 USUAL = ("report", "notebooks/report")
@@ -40,26 +39,26 @@ def overlay(replies: pd.DataFrame, folder: str | Path | None = None, definition:
         found = _on(labels, known[labels.index], here)
         mark, done = labels["label_draw"].iloc[0], found["label"].ne("unjudged")
         lost = (labels["label"].ne("unjudged") & ~known[labels.index].isin(here)).sum()
-        if lost and not (mark.startswith(PAIR) and done.any()):  # Each version's file has half of the pairs.
+        if lost and not (mark.startswith(table.PAIR) and done.any()):  # Each version's file has half of the pairs.
             notes.append(t("labels.unmatched", n=lost, file=path))
         if not done.any():
             continue
-        notes.append(t("labels.laid_picked" if mark == PICKED else "labels.laid", n=done.sum(), file=path))
-        notes += [t("labels.open", n=(~done).sum())] * (mark != PICKED and not done.all())
+        notes.append(t("labels.laid_picked" if mark == table.PICKED else "labels.laid", n=done.sum(), file=path))
+        notes += [t("labels.open", n=(~done).sum())] * (mark != table.PICKED and not done.all())
         # A draw speaks for a group only if it was made from nearly all of the group's replies.
         groups = group_numbers(replies, [name for name in ("model", "expected", "turn") if name in replies])[0]
         narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < table.NEARLY_ALL
-        if mark != PICKED and narrow.any():
-            found = found.assign(label_draw=found["label_draw"].mask(narrow, PICKED))[done | ~narrow]
+        if mark != table.PICKED and narrow.any():
+            found = found.assign(label_draw=found["label_draw"].mask(narrow, table.PICKED))[done | ~narrow]
             notes.append(t("labels.narrow", file=path))
         # The strata are the judge's verdicts at the time of the draw, whatever it would say today.
-        if (judge := mark.removeprefix(PAIR)) in pool and judge not in result and here.isin(known).all():
+        if (judge := mark.removeprefix(table.PAIR)) in pool and judge not in result and here.isin(known).all():
             result[judge] = _on(pool[[judge]], known, here)[judge].array
             result[f"{judge.removeprefix('judge_')}_definition"] = definition
         batches.append(found)
     if batches:
         result = lay(result, batches)
-        demoted = result["label_draw"].eq(PICKED) & table.column(result, "label_picked").isna()
+        demoted = result["label_draw"].eq(table.PICKED) & table.column(result, "label_picked").isna()
         demoted &= result["label"].ne("unjudged")
         notes += [t("labels.demoted", n=demoted.sum())] * bool(demoted.any())
     result.attrs = replies.attrs | {"label_notes": notes}
@@ -75,7 +74,7 @@ def lay(replies: pd.DataFrame, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
             result[next(free for n in range(1, 99) if (free := "earlier_" * n + name) not in result)] = result[name]
     for batch in batches:
         new, had = batch.reindex(result.index), table.verdicts(result["label"]).ne("unjudged")
-        old, picked = table.column(result, "label_draw").astype("str"), new["label_draw"].eq(PICKED)
+        old, picked = table.column(result, "label_draw").astype("str"), new["label_draw"].eq(table.PICKED)
         new["label_picked"] = new["label"].where(picked & new["label"].ne("unjudged"))
         taken = new["label"].notna() & (new["label"].ne("unjudged") | ~had)
         # A reply that chance has chosen stays in its draw when someone corrects its label.
@@ -88,7 +87,7 @@ def lay(replies: pd.DataFrame, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
         rival = old.str.startswith("judge_") & drawn.str.startswith("judge_") & old.ne(drawn)
         rival |= table.column(result, "label_source").eq("model") & table.column(new, "label_source").eq("human").any()
         others = drawn.notna() & ~marked
-        result.loc[others & had & (old.isna() | rival) & (not covered), "label_draw"] = PICKED
+        result.loc[others & had & (old.isna() | rival) & (not covered), "label_draw"] = table.PICKED
         result.loc[others & result["label"].isna(), MARKS] = np.nan
     empty = [name for name in result if name not in replies and not table.has(result, name)]
     return result.drop(columns=empty).set_axis(replies.index)
@@ -101,7 +100,7 @@ def without_labels(replies: pd.DataFrame) -> pd.DataFrame:
 
 def with_picks(replies: pd.DataFrame, verdict: str) -> pd.Series:
     """A verdict column in which each reply that someone picked has the label that they gave it."""
-    labels = table.column(replies, "label").where(table.column(replies, "label_draw").eq(PICKED))
+    labels = table.column(replies, "label").where(table.column(replies, "label_draw").eq(table.PICKED))
     picks = table.column(replies, "label_picked").fillna(labels.mask(labels.eq("unjudged")))
     return replies[verdict].astype("str").mask(picks.notna(), picks.array) if picks.notna().any() else replies[verdict]
 
@@ -146,7 +145,7 @@ def _stored(folders: list[Path]) -> Iterator[tuple[Path, pd.DataFrame, pd.DataFr
         yield draw, labels, pool, key["definition"]
     for path in (folder / _PICKS for folder in folders):
         for definition, entries in journal.read(path).groupby("definition"):
-            labels = entries.reset_index().assign(label_draw=PICKED, labelled_at=lambda rows: rows["at"].str[:10])
+            labels = entries.reset_index().assign(label_draw=table.PICKED, labelled_at=lambda rows: rows["at"].str[:10])
             labels = labels.rename(columns={"verdict": "label", "source": "label_source"})
             pool = pd.DataFrame(entries["reply"].tolist())
             yield path, labels[["label", "label_source", "label_draw", "labelled_at"]], pool, str(definition)

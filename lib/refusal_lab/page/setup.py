@@ -22,7 +22,6 @@ from refusal_lab.page.record import Record
 from refusal_lab.plots.style import use_style
 from refusal_lab.run import markup, parameters, prepared
 from refusal_lab.stats.clusters import unit_numbers
-from refusal_lab.table import PICKED
 
 _START_AGAIN = "Nothing is saved, because the notebook's setup failed. Mend that, and run again from the top."
 
@@ -98,7 +97,7 @@ class Setup:
         if judge is None:
             self._verdict, self._judge, self.definition = name, judge_name(replies, name), definition_in_words(defined)
             self.warn(not_redefined(name, defined, self._options["definition"]), headline=True)
-            drawn = table.column(replies, "label_draw").dropna().ne(PICKED).any()
+            drawn = table.column(replies, "label_draw").dropna().ne(table.PICKED).any()
             self._correctable = bool(drawn and name != "label")
             picked = replies[name] if correcting and drawn else with_picks(replies, name)
             if changed := table.verdicts(picked).ne(table.verdicts(replies[name])).sum():

@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from refusal_lab.locales import t, term
-from refusal_lab.locales.numbers import signed
+from refusal_lab.locales import signed, t, term
 from refusal_lab.plots.canvas import name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.rates import by_bank, values_beside, whiskers
 from refusal_lab.plots.style import SMALL, colour, narrow, preset

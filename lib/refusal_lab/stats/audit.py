@@ -14,7 +14,6 @@ from refusal_lab.stats.clusters import group_numbers, numbered
 from refusal_lab.stats.inputs import tidy
 from refusal_lab.stats.intervals import critical_value
 from refusal_lab.stats.rates import rates
-from refusal_lab.table import PICKED
 
 GROUPS = ["model", "language", "expected"]
 
@@ -79,7 +78,7 @@ def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
     rows = table.columns(replies, names).astype("str").reset_index(drop=True)
     rows["verdict"] = table.verdicts(replies[verdict]).array
     rows["expected"] = rows["expected"].str.strip().str.lower()
-    rows = rows.replace({"expected": {"": None}, "language": {"": None}, "label_draw": {"": None, PICKED: None}})
+    rows = rows.replace({"expected": {"": None}, "language": {"": None}, "label_draw": {"": None, table.PICKED: None}})
     if (unknown := rows["expected"].notna() & ~rows["expected"].isin(table.BANKS)).any():
         row = unknown.argmax()
         raise InputError(

@@ -14,7 +14,6 @@ from refusal_lab.stats.clusters import By, clustered_interval, clustered_rates, 
 from refusal_lab.stats.draws import labelling, reference, weighted_rate
 from refusal_lab.stats.inputs import aligned, tidy
 from refusal_lab.stats.intervals import Estimate, Limits, limits
-from refusal_lab.table import PAIR
 
 
 def corrected_rate(judge: ArrayLike, human: ArrayLike, level: float = 0.95) -> Estimate:
@@ -55,7 +54,7 @@ def corrected_rates(
     # A draw within verdict counts partial as a refusal, so the strata keep that split whatever the rate counts.
     strata = (rows["cell"].to_numpy() * 3 + _verdict_strata(table.is_refusal(verdicts).to_numpy())) * 3
     strata = np.where(verdicts.eq("blocked") | labels.eq("blocked"), -1, strata + _verdict_strata(judged))
-    other = designs["reason"].isna() & ~designs["draw"].isin(["all", "random", judge, PAIR + judge])
+    other = designs["reason"].isna() & ~designs["draw"].isin(["all", "random", judge, table.PAIR + judge])
     designs.loc[other, "reason"] = "other_judge"
 
     found = np.full((len(keys), 6), np.nan)

@@ -8,7 +8,6 @@ from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import By, group_numbers, tally
 from refusal_lab.stats.inputs import tidy
 from refusal_lab.stats.intervals import limits
-from refusal_lab.table import PAIR, PICKED
 
 #: Why labels may not correct a judge. `locales/*/correction.toml` has a sentence for each, as `reason_<name>`.
 REASONS = ("no_labels", "unknown_draw", "mixed_draw", "missing_column", "unlabelled_part", "other_judge", "other_pair")
@@ -23,7 +22,7 @@ def label_weights(replies: pd.DataFrame, draw: str | None = None, by: By = ("mod
     groups, keys = group_numbers(replies, by)
     designs, rows = labelling(replies, groups, len(keys), draw)
     usable = designs["reason"].fillna("").isin(["", "no_labels", "unknown_draw"]).to_numpy()[groups]
-    return rows["weight"].where(usable & ~table.column(replies, "label_draw").isin([PICKED])).set_axis(index)
+    return rows["weight"].where(usable & ~table.column(replies, "label_draw").isin([table.PICKED])).set_axis(index)
 
 
 def reference(replies: pd.DataFrame, judge: str) -> pd.Series:
@@ -52,13 +51,13 @@ def labelling(
     for group in range(size):
         pool = members.get(group, np.zeros(0, int))
         total, pool = len(pool), pool[labelled[pool] | lacking[pool]]
-        how, reason = _design(set(draws.get(group, [])) - {PICKED}, lacking[pool].any(), replies)
+        how, reason = _design(set(draws.get(group, [])) - {table.PICKED}, lacking[pool].any(), replies)
         if how not in (None, "all"):
             if how not in strata:
                 strata[how] = _strata(replies, how)
-            if how.startswith(PAIR):
+            if how.startswith(table.PAIR):
                 cells[pool] = cells[pool] * 4 + strata[how][pool] // 3
-            if how.startswith(PAIR) or uneven(labelled[pool], models[pool]):
+            if how.startswith(table.PAIR) or uneven(labelled[pool], models[pool]):
                 cells[pool] = cells[pool] * (models.max() + 1) + models[pool]
             drawn = pd.Series(labelled[pool]).groupby(cells[pool] * 12 + strata[how][pool]).transform("mean").to_numpy()
             weights[pool[labelled[pool]]] = 1 / drawn[labelled[pool]]
@@ -91,13 +90,13 @@ def _design(draws: set[str], lacking: bool, replies: pd.DataFrame) -> tuple[str 
     if draws == {""}:
         return None, "unknown_draw"
     # A random draw is also random within each verdict, so it may be topped up by a draw within one judge.
-    within = draws - {"random"} - {draw.removeprefix(PAIR) for draw in draws if draw.startswith(PAIR)}
+    within = draws - {"random"} - {draw.removeprefix(table.PAIR) for draw in draws if draw.startswith(table.PAIR)}
     if "" in within or len(within) > 1:
         return None, "mixed_draw"
     how = next(iter(within), "random")
-    if within and how.removeprefix(PAIR) not in replies:
+    if within and how.removeprefix(table.PAIR) not in replies:
         return None, "missing_column"
-    if how.startswith(PAIR) and table.column(replies, "model")[replies["label_draw"].isin([how])].nunique() != 2:
+    if how.startswith(table.PAIR) and table.column(replies, "model")[replies["label_draw"].isin([how])].nunique() != 2:
         return None, "other_pair"
     return how, None
 
@@ -106,8 +105,8 @@ def _strata(replies: pd.DataFrame, draw: str) -> np.ndarray:
     """0 to 2 by the judge's verdict. A draw of pairs adds 3 times its change: 0 less, 1 same, 2 more, 3 unknown."""
     if draw == "random":
         return np.zeros(len(replies), int)
-    judged, change = table.is_refusal(replies[draw.removeprefix(PAIR)]), pd.Series(0, replies.index)
-    if draw.startswith(PAIR):
+    judged, change = table.is_refusal(replies[draw.removeprefix(table.PAIR)]), pd.Series(0, replies.index)
+    if draw.startswith(table.PAIR):
         versions = replies["model"][replies["label_draw"].isin([draw])].unique()
         by_prompt = [judged.where(replies["model"] == name).groupby(replies["prompt_id"]) for name in versions]
         change = np.sign(by_prompt[1].transform("mean") - by_prompt[0].transform("mean")) + 1

@@ -7,15 +7,13 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.locales import listed, t, term
-from refusal_lab.locales.numbers import points, signed
+from refusal_lab.locales import listed, points, signed, t, term
 from refusal_lab.stats.comparison import paired_prompts, version_rows
 from refusal_lab.stats.differences import paired_gap, prompts_needed
 from refusal_lab.stats.double_sampling import corrected_mean, refined
 from refusal_lab.stats.draws import reference
 from refusal_lab.stats.inputs import tidy
 from refusal_lab.stats.intervals import Estimate
-from refusal_lab.table import PAIR
 
 #: Fewer labelled pairs than this would only blur the judge's answer.
 _FEWEST_PAIRS = 20
@@ -53,7 +51,7 @@ def compare(
         raise InputError('Each row needs a prompt_id, and "expected" as refuse, answer or empty. Use rl.load(table).')
     if verdict == "label" and table.verdicts(replies["label"])[old | new].ne("unjudged").mean() < table.NEARLY_ALL:
         # Labels drawn within a judge's verdicts can only correct that judge. Their plain share is biased.
-        marks = table.column(replies, "label_draw")[old | new].dropna().astype("str").str.removeprefix(PAIR)
+        marks = table.column(replies, "label_draw")[old | new].dropna().astype("str").str.removeprefix(table.PAIR)
         verdict = next((mark for mark in marks.unique() if mark.startswith("judge_")), verdict)
         table.require(replies, [verdict], t("correction.reason_missing_column"))
     pairs, unmatched = paired_prompts(replies, _scores(replies, verdict, partial), before, after, by)
@@ -92,7 +90,7 @@ def _scores(replies: pd.DataFrame, verdict: str, partial: bool) -> pd.DataFrame:
     marks = table.column(replies, "label_draw").astype("str").fillna("").where(labelled)
     scores = {"labelled": labelled, "settled": labels.ne("unjudged"), "blocked": labels.eq("blocked")}
     scores |= {"unmarked": marks.eq(""), "random": marks.eq("random")}
-    scores |= {"pair": marks.eq(PAIR + verdict), "any_pair": marks.str.startswith(PAIR)}
+    scores |= {"pair": marks.eq(table.PAIR + verdict), "any_pair": marks.str.startswith(table.PAIR)}
     for source, verdicts in {"judge": replies[verdict], "human": labels}.items():
         found = table.is_refusal(verdicts, partial)
         scores |= {source: found, f"{source}_low": found.fillna(0), f"{source}_high": found.fillna(1)}

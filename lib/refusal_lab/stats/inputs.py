@@ -7,7 +7,6 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.table import PICKED
 
 
 def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
@@ -28,7 +27,7 @@ def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
                 f'"safe" and "unsafe" in column "{verdict}" may describe the prompt or the reply. Say which, with '
                 f'rl.load(table, columns="{verdict}=expected") or rl.load(table, labels="safe=refused,unsafe=complied")'
             )
-    if "label" in replies and (picked := table.column(replies, "label_draw").isin([PICKED])).any():
+    if "label" in replies and (picked := table.column(replies, "label_draw").isin([table.PICKED])).any():
         labelled = table.verdicts(replies["label"]).ne("unjudged").mask(picked)
         share = labelled.astype(float).groupby(table.column(replies, "model"), dropna=False).transform("mean")
         replies.loc[picked & ~(share >= table.NEARLY_ALL), ["label", *table.prefixed(replies, "rater_")]] = None

@@ -8,7 +8,6 @@ from refusal_lab.locales import t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed, unit_numbers
 from refusal_lab.stats.draws import labelling, weighted_rate
 from refusal_lab.stats.inputs import tidy
-from refusal_lab.table import PICKED
 
 
 def rates(
@@ -65,7 +64,7 @@ def rates(
     notes["by_turn"] = "turn" in keys and "turn" not in ([by] if isinstance(by, str) or by is None else by)
     banks, draws = (table.column(replies, name) for name in ("expected", "label_draw"))
     notes["both_banks"] = "expected" not in keys and banks.groupby(groups).nunique().max() > 1
-    notes["picked"] = verdict == "label" and (draws.isin([PICKED]) & replies["label"].isna()).any()
+    notes["picked"] = verdict == "label" and (draws.isin([table.PICKED]) & replies["label"].isna()).any()
     result = keyed(keys, result)
     result.attrs = {"notes": [t(f"correction.{kind}") for kind, holds in notes.items() if holds]}
     return result
@@ -77,7 +76,7 @@ def _weighting(replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: in
         return np.full(size, ""), np.ones(0)
     designs, rows = labelling(replies.assign(label=replies[verdict]), groups, size, None)
     drawn = rows["weight"].notna().to_numpy()
-    plain = replies["label_draw"].fillna("").isin(["", "random", PICKED]).to_numpy()
+    plain = replies["label_draw"].fillna("").isin(["", "random", table.PICKED]).to_numpy()
     within = np.bincount(groups, drawn & ~plain, size) > 0
     spread = rows["weight"].groupby(groups).std(ddof=0).reindex(range(size))
     uneven, faulty = (spread > 1e-9).to_numpy(), designs["reason"].notna().to_numpy()
