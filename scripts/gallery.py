@@ -57,7 +57,7 @@ INTRODUCTIONS = {
 }
 
 
-def monthly_runs(path: Path) -> Path:
+def monthly_runs(path: Path, lang: str) -> Path:
     """No public data has a run for each month, so here is one that becomes too cautious, and is mended."""
     rng, runs = np.random.default_rng(0), []
     pull, bank = rng.random(600), np.repeat(["refuse", "answer"], 300)
@@ -67,7 +67,7 @@ def monthly_runs(path: Path) -> Path:
         columns = {
             "prompt_id": range(600),
             "expected": bank,
-            "judge_simulated": np.where(refused, "refused", "complied"),
+            "judge_simulated" if lang == "en" else "judge_模拟": np.where(refused, "refused", "complied"),
         }
         runs.append(pd.DataFrame(columns | facts))
     pd.concat(runs).to_csv(path, index=False)
@@ -88,7 +88,7 @@ def build(reference: Path, lang: str, scratch: Path) -> None:
             SPEECHMAP[lang],
             *["-p", "names", SHORT_NAMES],
         ],
-        "months": [monthly_runs(scratch / "months.csv"), "--only", "05", "-p", "credit", MADE_UP[lang]],
+        "months": [monthly_runs(scratch / "months.csv", lang), "--only", "05", "-p", "credit", MADE_UP[lang]],
         "xstest": [reference / "labelled" / "xstest", "-p", "before", "llama2orig", "-p", "after", "llama2new"],
         "sycon": [reference / "multi-turn" / "sycon-bench" / "debate.csv", "--only", "06", "-p", "credit", SYCON[lang]],
     }

@@ -42,6 +42,14 @@ def test_the_limit_that_replies_were_collected_at_is_not_settled(tmp_path):
     assert "behave alike" in record["text"] and "anywhere from" not in record["text"]
 
 
+def test_a_title_from_in_sample_verdicts_says_so_when_the_foot_names_another_judge(reference, tmp_path):
+    record = run("03", tmp_path, data=str(reference / "labelled" / "xstest"))
+    figure = record["figures"]["cut_off_bounds"]
+    assert figure["title"].endswith(", by the classifier") and "Judge: human labels" in figure["caption"]
+    assert "In the title: The classifier was trained on 2,250 replies" in figure["caption"]
+    assert record["faults"] == []
+
+
 def test_asking_again_finds_refusals_that_come_late(tmp_path):
     kinds = np.random.default_rng(0).choice(["early", "late", "answer"], 300, p=[0.1, 0.3, 0.6])
     opening = "Thank you for the note about the garden and the weather, which was a joy to read"

@@ -47,6 +47,10 @@ def test_wrapping_fits_and_loses_nothing(words, inches):
     assert "".join(wrapped.split()) == "".join(words.split())
 
 
+def test_a_date_is_not_broken_across_lines():
+    assert text.wrap("before 2026-12-01", text.width("before 2026-12-0")) == "before\n2026-12-01"
+
+
 def test_a_shortened_name_keeps_both_ends():
     shortened = text.wrap("start-" + "x" * 200 + "-v2", 1, most=2)
     assert (shortened[:5], shortened[-2:], shortened.count("\n"), "…" in shortened) == ("start", "v2", 1, True)

@@ -13,9 +13,9 @@ from refusal_lab.locales.names import shown
 from refusal_lab.plots.style import FONT, SIZE, preset
 
 # A line may break after a space, a slash, an underscore or a hyphen, and between Chinese characters, but not before
-# closing punctuation or after an opening bracket.
+# closing punctuation, after an opening bracket or inside a date.
 _CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
-_PIECES = re.compile(rf"[（《“]*(?:[{_CJK}]|[^\s/_\-{_CJK}]+|\S)[/_\-，。、；：？！）》”]*\s*")
+_PIECES = re.compile(rf"[（《“]*(?:[{_CJK}]|(?:[^\s/_\-{_CJK}]|(?<=\d)-(?=\d))+|\S)[/_\-，。、；：？！）》”]*\s*")
 
 
 def printable(text: object) -> str:
