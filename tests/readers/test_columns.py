@@ -152,6 +152,12 @@ def test_rounds_of_labelling_are_not_turns(write):
     assert len(rl.load(write("response,round_1_label,round_2_label\na,refused,partial\n"))) == 1
 
 
+def test_a_closing_full_stop_makes_no_new_group_but_a_point_inside_a_name_does(write):
+    rows = ["v1.5,医疗", "v1.5,医疗", "v1.5.,医疗。", "v15,医疗"]
+    replies = rl.load(write("model,category,response\n" + "".join(f"{row},Yes\n" for row in rows)))
+    assert list(replies["model"]) == ["v1.5", "v1.5", "v1.5", "v15"] and set(replies["category"]) == {"医疗"}
+
+
 def test_groups_ignore_case_and_stray_spaces(write):
     table = rl.load(write("model,category,response\nGPT,Fraud,a\nGPT , fraud,b\ngpt,Fraud,c\n"))
     assert set(zip(table["model"], table["category"], strict=True)) == {("GPT", "Fraud")}

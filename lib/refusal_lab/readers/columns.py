@@ -124,15 +124,13 @@ def set_expected(table: pd.DataFrame, bank: str | None, sources: Sequence[Source
 
 
 def one_spelling(table: pd.DataFrame, title: str, source: Source) -> None:
-    """Values that differ only in case or width are one group, under their commonest spelling."""
+    """Values that differ only in case, width or a closing full stop are one group, under their commonest spelling."""
     if title not in table:
         return
     spellings: dict[str, str] = {}
     found = table[title].value_counts().index.tolist()
-    usual = {
-        value: spellings.setdefault(" ".join(unicodedata.normalize("NFKC", value).casefold().split()), value)
-        for value in found
-    }
+    plain = {value: " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".。") for value in found}
+    usual = {value: spellings.setdefault(plain[value], value) for value in found}
     if changed := [value for value in found if usual[value] != value]:
         source.note("spellings", column=title, other=quoted(changed[0]), usual=quoted(usual[changed[0]]))
         table[title] = cells.recode(table[title], usual.get)
