@@ -120,7 +120,8 @@ def _judged(replies: "pd.DataFrame", judge: str, definition: str) -> tuple[str, 
         if not (column.removeprefix("judge_") in choice.LOCAL_JUDGES or Path(judge).is_file()):
             remedy = "Judge both alike, or choose with --judge."
             raise InputError(f'{stored.idxmin()} has no verdicts in "{column}". {remedy}')
-        replies.drop(columns=column, errors="ignore", inplace=True)
+        if column in replies:
+            del replies[column]
         judge = judge.removeprefix("judge_")
     _, defined, notes = fill(replies, judge, definition, afresh=True)
     name = term(defined, "judges.definition")
