@@ -95,7 +95,7 @@ def test_xstest_report_holds_the_known_answers(reference, tmp_path):
     assert all(sha256(Path(source["file"])) == source["sha256"] for source in found["inputs"])
 
 
-def test_the_samples_report_has_every_key_and_file_of_release_0_1(tmp_path):
+def test_the_samples_report_has_every_key_and_file_of_each_release(tmp_path):
     done = cli("run", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     assert lost("sample", results.read(tmp_path)) == []

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The import paths of release 0.1, for modules that have moved.
 __path__.append(f"{__path__[0]}/_released")
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__, __getattr__, __dir__ = exports(
     __name__,
     {

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from refusal_lab import __version__
 from refusal_lab.errors import InputError
 
 
@@ -33,8 +34,10 @@ def versions() -> dict[str, str]:
     """The versions of Python and of the packages that numbers and figures depend on."""
     from importlib.metadata import version
 
-    packages = ("refusal-lab", "pandas", "numpy", "scipy", "statsmodels", "matplotlib", "seaborn", "papermill")
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+    packages = ("pandas", "numpy", "scipy", "statsmodels", "matplotlib", "seaborn", "papermill")
+    return {"python": platform.python_version(), "refusal-lab": __version__} | {
+        name: version(name) for name in packages
+    }
 
 
 def sha256(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""What release 0.1 handed out keeps working. `0.1/` holds its notebooks, and a list of the names that it promised."""
+"""What a release handed out keeps working. Its folder holds its notebooks, and a list of the names that it promised."""
 
 import inspect
 import json
@@ -14,23 +14,25 @@ from refusal_lab import banks, locales, parameters, scenarios, study
 from refusal_lab.cli import main
 from refusal_lab.files import shipped
 from tests import inline
-from tests.released.surface import NOTEBOOKS, SURFACE, lost
+from tests.released.surface import NOTEBOOKS, RELEASES, SURFACE, lost, promised
+from tests.sentences import sentences_in
 
 FORMATS = Path(__file__).parents[1] / "formats"
-NAMES = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+NAMES = sorted(path.stem for path in NOTEBOOKS["0.1"].glob("*.ipynb"))
 
 
 @pytest.mark.parametrize("lang", locales.LANGUAGES)
 @pytest.mark.parametrize("name", NAMES)
-def test_its_notebooks_run_to_their_end_and_draw_their_figures(name, lang, tmp_path):
-    record = inline.run(name, tmp_path, NOTEBOOKS, lang=lang)
-    promised = SURFACE["runs"]["sample"]["keys"].get(f"/notebooks/{name}/figures", "")
+@pytest.mark.parametrize("release", RELEASES)
+def test_its_notebooks_run_to_their_end_and_draw_their_figures(release, name, lang, tmp_path):
+    record = inline.run(name, tmp_path, NOTEBOOKS[release], lang=lang)
+    figures = SURFACE[release]["runs"]["sample"]["keys"].get(f"/notebooks/{name}/figures", "")
     assert (record["status"], record["stopped"]) == ("done", False)
-    assert "|".join(sorted(record["figures"])) == promised
+    assert "|".join(sorted(record["figures"])) == figures
     assert record["faults"] == []
 
 
-@pytest.mark.parametrize(("name", "arguments"), SURFACE["arguments"].items())
+@pytest.mark.parametrize(("name", "arguments"), promised("arguments"))
 def test_what_they_import_takes_the_same_arguments(name, arguments):
     """An argument marked = could be given by keyword only, so it may move."""
     found = pkgutil.resolve_name(name)
@@ -42,22 +44,31 @@ def test_what_they_import_takes_the_same_arguments(name, arguments):
 
 @pytest.mark.parametrize("lang", locales.LANGUAGES)
 def test_their_wording_keys_need_no_new_values(lang):
-    for key, given in SURFACE["wording"].items():
+    for key, given in promised("wording"):
         area, name = key.split(".", 1)
         needed = {field for _, field, _, _ in Formatter().parse(locales.strings(lang, area)[name]) if field}
         assert needed <= set(given.split()), key
 
 
-@pytest.mark.parametrize(("name", "flags"), SURFACE["flags"].items())
+@pytest.mark.parametrize(("name", "flags"), promised("flags"))
 def test_its_commands_keep_their_flags(name, flags):
     command = main.get_command(click.Context(main), name)
     assert set(flags.split()) <= {flag for option in command.params for flag in option.opts + option.secondary_opts}
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_notebook_keeps_its_parameters_and_their_defaults(name):
-    then, now = (parameters.declared(inline.cells(name, folder)[0]) for folder in (NOTEBOOKS, shipped("notebooks")))
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_notebook_keeps_its_parameters_and_their_defaults(release, name):
+    folders = NOTEBOOKS[release], shipped("notebooks")
+    then, now = (parameters.declared(inline.cells(name, folder)[0]) for folder in folders)
     assert then.items() <= now.items()
+
+
+def test_the_sentences_in_its_notebooks_keep_their_chinese():
+    used = {text for name in NAMES for cell in inline.cells(name, NOTEBOOKS["0.2"]) for text in sentences_in(cell)}
+    locales.set_language("zh")
+    assert len(used) > 400
+    assert [text for text in sorted(used) if text not in locales._chinese()] == []
 
 
 def test_its_study_rules_and_plan_files_open_whole():
