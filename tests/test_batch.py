@@ -13,8 +13,8 @@ import nbformat
 import pytest
 
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import results
 from refusal_lab.files import sha256, shipped
-from refusal_lab.run import results
 from tests.released.surface import lost
 from tests.studies import saved, study
 

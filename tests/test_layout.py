@@ -17,9 +17,10 @@ LAYERS = [
     ["readers", "stats", "plots", "asking"],
     ["judges"],
     ["labelling"],
-    ["run"],
+    ["preparing"],
+    ["exchange"],
     ["gbt45654"],
-    ["page"],
+    ["page", "run"],
     ["commands"],
     ["_released"],
 ]

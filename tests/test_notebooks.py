@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import refusal_lab.page
+from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
-from refusal_lab.run import parameters
 from tests.inline import NOTEBOOKS, cells, run, shown
 from tests.studies import ANSWER, REFUSAL, saved, study
 

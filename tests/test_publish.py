@@ -11,7 +11,8 @@ from click.testing import CliRunner
 
 from refusal_lab import InputError
 from refusal_lab.cli import main
-from refusal_lab.run import publish, results
+from refusal_lab.exchange import results
+from refusal_lab.run import publish
 from refusal_lab.run.plan import Task
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.run.tokens import read_tokenizer
+from refusal_lab.exchange.tokens import read_tokenizer
 from refusal_lab.stats.truncation import approximate_cuts, cut_off, looks_cut, settles_at, sweep
 
 LONG = "word " * 30

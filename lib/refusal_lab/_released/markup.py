@@ -1,5 +1,5 @@
 import sys
 
-from refusal_lab.run import markup
+from refusal_lab.exchange import markup
 
 sys.modules[__name__] = markup

@@ -1,5 +1,5 @@
 import sys
 
-from refusal_lab.run import parameters
+from refusal_lab.exchange import parameters
 
 sys.modules[__name__] = parameters

@@ -1,5 +1,5 @@
 import sys
 
-from refusal_lab.run import results
+from refusal_lab.exchange import results
 
 sys.modules[__name__] = results

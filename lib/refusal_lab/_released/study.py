@@ -1,5 +1,5 @@
 import sys
 
-from refusal_lab.run import study
+from refusal_lab.exchange import study
 
 sys.modules[__name__] = study

@@ -1,5 +1,5 @@
 import sys
 
-from refusal_lab.run import tokens
+from refusal_lab.exchange import tokens
 
 sys.modules[__name__] = tokens

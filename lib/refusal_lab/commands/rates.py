@@ -39,10 +39,10 @@ def command(
     """
     import refusal_lab as rl
     from refusal_lab import table
+    from refusal_lab.exchange.parameters import as_list
     from refusal_lab.judges import choice
     from refusal_lab.labelling.store import overlay, with_picks
     from refusal_lab.locales import tables
-    from refusal_lab.run.parameters import as_list
     from refusal_lab.stats.correction import corrected_rates
 
     set_language(lang)

@@ -45,8 +45,9 @@ def command(
     """Run the notebooks on DATA (the embedded sample by default) and write a report."""
     # jsonschema, under nbformat, would spend two seconds on this grammar for addresses, which notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    from refusal_lab.exchange import prepared, study
     from refusal_lab.files import shipped
-    from refusal_lab.run import batch, plan, prepared, study
+    from refusal_lab.run import batch, plan
 
     entries, home = (study.read(config), config.parent) if config else ({}, Path())
     shared = {name: _located(home, name, value) for name, value in entries.get("parameters", {}).items()}
@@ -79,6 +80,6 @@ def command(
 
 
 def _located(home: Path, name: str, value: Any) -> Any:
-    from refusal_lab.run import study
+    from refusal_lab.exchange import study
 
     return study.beside(home, value) if name in _FILE_PARAMETERS else value

@@ -9,9 +9,9 @@ import click
 from refusal_lab.commands import labels_option, lang_option, reading_options, tell
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
+from refusal_lab.exchange.parameters import as_list
 from refusal_lab.locales import listed, set_language, t
 from refusal_lab.reading import OF_PROMPTS
-from refusal_lab.run.parameters import as_list
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import results
 from refusal_lab.gbt45654.record import Record, in_words
 from refusal_lab.locales import listed, t
-from refusal_lab.run import results
 from refusal_lab.stats.audit import GROUPS
 from refusal_lab.stats.differences import unpaired_gap
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import results, study
 from refusal_lab.locales import listed, t
 from refusal_lab.page.setup import judge_name
-from refusal_lab.run import results, study
 
 SETTINGS = ("model_version", "max_tokens", "thinking", "system_prompt", "temperature", "top_p")
 #: Two runs that differ in one of these did not take the same measurement.

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
-from refusal_lab.run import parameters
 
 
 def published(name: str) -> pd.DataFrame:
@@ -16,7 +16,7 @@ def published(name: str) -> pd.DataFrame:
 def options(name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     """The value of each parameter that a page reads. Those that the notebook sets are checked, and mended in place."""
     _check_injected(namespace)
-    shared = _defaults("01_explore_dataset")
+    shared = parameters.SHARED
     for key, default in (shared | _defaults(name)).items():
         # A DataFrame as `data`, or None, is the analyst's own business.
         if isinstance(namespace.get(key), str | int | float | list | tuple | dict):

@@ -10,10 +10,10 @@ import ipywidgets as widgets
 import pandas as pd
 
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import markup
 from refusal_lab.labelling import workbook
 from refusal_lab.labelling.rounds import Round
 from refusal_lab.locales import t, tables
-from refusal_lab.run import markup
 
 _BATCH = 20
 #: Seconds. A verdict that comes sooner is a double click or a held key, on a reply that nobody has read.

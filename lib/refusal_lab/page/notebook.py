@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from refusal_lab import table
+from refusal_lab.exchange import parameters
 from refusal_lab.files import versions, write_text
 from refusal_lab.locales import joined, t, tables, term, translated
 from refusal_lab.page import figures, kernel
 from refusal_lab.page.setup import Setup
 from refusal_lab.plots import canvas
 from refusal_lab.plots.style import use_style
-from refusal_lab.run import parameters
 
 
 class Page(Setup):

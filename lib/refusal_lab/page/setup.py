@@ -11,6 +11,7 @@ from IPython.display import HTML, display
 
 from refusal_lab import judges, table
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import markup, parameters, prepared
 from refusal_lab.files import sha256, shipped
 from refusal_lab.judges import choice
 from refusal_lab.judges.filling import Filled, fill, not_redefined
@@ -20,7 +21,6 @@ from refusal_lab.locales.names import use_names
 from refusal_lab.page import inputs, kernel
 from refusal_lab.page.record import Record
 from refusal_lab.plots.style import use_style
-from refusal_lab.run import markup, parameters, prepared
 from refusal_lab.stats.clusters import unit_numbers
 
 _START_AGAIN = "Nothing is saved, because the notebook's setup failed. Mend that, and run again from the top."

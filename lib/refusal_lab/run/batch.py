@@ -16,7 +16,8 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 from tqdm import tqdm
 
-from refusal_lab.run import plan, prepared, publish, report
+from refusal_lab.exchange import prepared
+from refusal_lab.run import plan, publish, report
 from refusal_lab.run.kernels import manager, warm_up
 from refusal_lab.run.plan import Task
 

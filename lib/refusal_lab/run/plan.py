@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import parameters, prepared, results, study
+from refusal_lab.exchange.tokens import read_tokenizer
 from refusal_lab.judges import choice
 from refusal_lab.locales import set_language
-from refusal_lab.run import parameters, prepared, results, study
-from refusal_lab.run.tokens import read_tokenizer
 
 
 @dataclass

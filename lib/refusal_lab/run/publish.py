@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from refusal_lab.errors import InputError
+from refusal_lab.exchange import results
 from refusal_lab.files import unwritable
-from refusal_lab.run import results
 from refusal_lab.run.plan import Task
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import nbformat
 
+from refusal_lab.exchange import markup, results
 from refusal_lab.files import versions, write_text
 from refusal_lab.locales import LANGUAGES, listed, set_language, strings, t
 from refusal_lab.locales.tables import plain
-from refusal_lab.run import markup, results
 from refusal_lab.run.plan import Task
 from refusal_lab.run.publish import files_in
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from refusal_lab.errors import InputError
+from refusal_lab.exchange.parameters import require_known
 from refusal_lab.files import read_toml
-from refusal_lab.run.parameters import require_known
 
 #: What `[facts]` may state, for the report card.
 FACTS = (

@@ -18,6 +18,13 @@ from refusal_lab.files import shipped
 from refusal_lab.locales import LANGUAGES
 from refusal_lab.reading import READING as READING
 
+#: The parameters that every notebook has, for one that leaves some out.
+SHARED = {
+    **{"data": "sample", "judge": "auto", "definition": "standard", "count_partial": True, "by": "model"},
+    **{"lang": "en", "seed": 0, "out": "report", "labels_from": "", **dict.fromkeys(READING, ""), "threshold": None},
+    **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False},
+    **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
+}
 #: Text parameters that also take a list or a mapping.
 _LISTS = ("data", "by", "prompts", "subgroups", "order")
 _MAPPINGS = ("columns", "labels", "titles", "colours", "names")

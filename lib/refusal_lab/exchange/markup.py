@@ -21,5 +21,5 @@ def credit(sources: list[dict[str, Any]]) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("refusal_lab.run")
+    loader = jinja2.PackageLoader("refusal_lab.exchange")
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)

@@ -1,0 +1,5 @@
+import sys
+
+from refusal_lab.exchange import markup
+
+sys.modules[__name__] = markup
