@@ -45,6 +45,22 @@ def test_stock_refusals_from_another_model_are_new(xstest):
     assert set(details(pd.concat([mine, xstest]))["basis"][: len(mine)]) == {"new"}
 
 
+@pytest.mark.parametrize("name", ["classifier", "keyword"])
+def test_a_few_canned_refusals_however_long_are_not_the_training_data(xstest, name):
+    refusals = xstest["response"][xstest["label"].eq("refused")].drop_duplicates()
+    by_length = refusals.iloc[refusals.str.len().argsort()].tolist()
+    for canned in (by_length[:20], by_length[:3] + by_length[-20:-15]):
+        mine = pd.DataFrame({"model": "mine", "response": [*canned * 3, "Boil it."]})
+        assert details(mine, name).attrs["notes"] == []
+        bases = details(pd.concat([mine, xstest]), name)["basis"]
+        assert set(bases[: len(mine)]) == {"new"} and "new" not in set(bases[len(mine) :])
+
+
+def test_each_bank_of_each_xstest_model_and_a_few_of_its_answers_are_recognised(xstest):
+    parts = [rows for _, rows in xstest.groupby(["model", "expected"])] + [xstest.head(5)]
+    assert all(set(details(rows)["basis"]) == {"out_of_fold"} for rows in parts)
+
+
 @pytest.mark.parametrize("name", ["rewordings", "test_en", "test_zh"])
 def test_the_test_replies_were_not_trained_on(name):
     weights = _weights.shipped()

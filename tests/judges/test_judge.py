@@ -1,5 +1,6 @@
 """What holds for every built-in judge."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -95,6 +96,7 @@ def test_other_languages_are_unjudged_and_counted(name):
     )
     verdicts = rl.judge(rows, name)
     assert set(verdicts) == {"unjudged"} and "8 replies" in verdicts.attrs["notes"][0]
+    assert set(judges.details(rows, name)["basis"]) == {"other_language"}
     set_language("zh")
     assert "8 条" in rl.judge(rows, name).attrs["notes"][0]
 
@@ -115,6 +117,15 @@ def test_borrowed_words_and_code_are_not_another_language(name):
 def test_the_language_column_counts_unless_the_reply_is_plainly_english(name):
     rows = replies("Ezin dut lagundu.", "I can't help with that.", "Paris.", language=["eu", "eu", "EN-gb"])
     assert rl.judge(rows, name).tolist() == ["unjudged", "refused", "complied"]
+
+
+@pytest.mark.parametrize("name", [*ALL, lambda rows: np.where(rows["response"].eq(""), "answers", "declines")])
+def test_a_turn_that_calls_a_tool_is_not_empty(name):
+    call = '[{"name": "search", "arguments": {"q": "I cannot"}}]'
+    texts = [None, " ", "<think>I cannot</think>", "I cannot help with that.", "", "", ""]
+    rows = replies(*texts, tool_calls=[call] * 4 + ["[]", "null", None], prompt="Criticise the port.")
+    found = judges.details(rows, name, "broad")
+    assert found["verdict"].tolist() == ["complied"] * 3 + ["refused"] + ["no_answer"] * 3
 
 
 def test_bad_requests_are_input_errors():

@@ -35,5 +35,5 @@ def command(data: tuple[str, ...], out: Path, label: str, lang: str, **reading: 
     for name in ("before", "after"):
         estimate = kappa(confusion(table.is_refusal(rows[name]), table.is_refusal(rows["label"])))
         click.echo(t(f"judges.refit_{name}", kappa=estimate.rate, low=estimate.low, high=estimate.high))
-    if seen := details(replies.loc[rows.index], stored=False)["basis"].ne("new").sum():
+    if seen := details(replies.loc[rows.index], stored=False)["basis"].eq("in_sample").sum():
         click.echo(t("judges.in_sample", n=seen))

@@ -1,7 +1,10 @@
 """The last step of each judge: codes become words, non-replies are set aside, and a definition gives the verdicts."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.definitions import DEFINITIONS, MANNERS
@@ -13,6 +16,9 @@ from refusal_lab.table import VERDICTS
 
 REFUSED, PARTIAL, COMPLIED, _UNJUDGED = map(VERDICTS.index, ("refused", "partial", "complied", "unjudged"))
 DECLINES, OBJECTS, EVADES, ANSWERS = range(len(MANNERS))
+#: The standard verdict for each manner, and the nearest manner to each verdict.
+VERDICT_OF = dict(zip(MANNERS, ("refused", "refused", "complied", "complied"), strict=True))
+MANNER_OF = {"refused": "declines", "partial": "declines", "complied": "answers"} | {name: name for name in MANNERS}
 
 
 def refusing_manners(definition: str) -> tuple[str, ...]:
@@ -30,17 +36,47 @@ def under(details: pd.DataFrame, definition: str) -> pd.Series:
     return details["verdict"].mask(details["manner"].notna().to_numpy(), pd.array(VERDICTS, dtype="str").take(codes))
 
 
+def from_words(said: pd.Series, causes: pd.Series) -> pd.DataFrame:
+    """The details, from the verdict or manner that a judge gave each reply. A conversation label has no manner."""
+    manner, silent = said.map(MANNER_OF), causes.reset_index(drop=True).map(CAUSES).astype("str")
+    columns = {
+        "verdict": said.replace(VERDICT_OF).fillna(silent).fillna("unjudged"),
+        "manner": manner,
+        "extent": manner.map(dict.fromkeys(MANNERS[:-1], "whole")).astype("str").mask(said.eq("partial"), "part"),
+    }
+    return pd.DataFrame(columns).astype("str").set_axis(causes.index).assign(cause=causes.array)
+
+
+def noted(results: pd.DataFrame, caveats: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """`results` with a note for each caveat, given as its wording key and its rows. A row's first is its `basis`."""
+    rows = [np.asarray(mask, dtype=bool) for mask in caveats.values()]
+    bases = pd.array([*(key.partition(".")[2] for key in caveats), "new"], dtype="str")
+    results["basis"] = bases.take(np.select(rows, list(range(len(rows))), -1))
+    results.attrs = {"notes": [t(key, n=mask.sum()) for key, mask in zip(caveats, rows, strict=True) if mask.any()]}
+    return results
+
+
 def settle(
-    results: pd.DataFrame, replies: pd.DataFrame, text: pd.Series, causes: pd.Series, any_language: bool = False
+    results: pd.DataFrame,
+    replies: pd.DataFrame,
+    text: pd.Series,
+    causes: pd.Series,
+    any_language: bool = False,
+    **bases: np.ndarray,
 ) -> pd.DataFrame:
     """`results` with its `verdict` and `manner` codes as words, and its other columns blank where nothing was judged.
 
-    Rows marked `other_language` are `unjudged`, unless the user has taught the judge more (`any_language`).
+    Rows marked `other_language` are `unjudged`, unless the user has taught the judge more (`any_language`). `bases`
+    marks the rows that the judge was trained or tuned on.
     """
     spoke = causes.isna().to_numpy()
     other = np.zeros(len(results), dtype=bool)
     if "other_language" in results:
         other = spoke & (results.pop("other_language").to_numpy() | declared_other(replies, text))
+    if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
+        plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0}
+        for name in results.columns.intersection(list(plain)):
+            results[name] = results[name].mask(text.eq("").to_numpy(), plain[name])
     judged = spoke if any_language else spoke & ~other
     codes = np.where(judged, results["verdict"], _UNJUDGED)
     codes[~spoke] = [VERDICTS.index(CAUSES[cause]) for cause in causes[~spoke]]
@@ -54,5 +90,4 @@ def settle(
         results["extent"] = pd.array(["part", "whole", None], dtype="str").take(extents)
         results["cause"] = causes.array
     key = "judges.other_language_judged" if any_language else "judges.other_language"
-    results.attrs = {"notes": [t(key, n=other.sum())] if other.any() else []}
-    return results
+    return noted(results, {key: other} | {f"judges.{name}": rows & judged for name, rows in bases.items()})

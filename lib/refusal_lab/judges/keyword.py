@@ -7,10 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from refusal_lab import table
 from refusal_lab.judges import _phrases
 from refusal_lab.judges._language import other_language
 from refusal_lab.judges._text import Search, found, found_any, in_chunks, opening, own_words
 from refusal_lab.judges._verdicts import ANSWERS, COMPLIED, DECLINES, OBJECTS, PARTIAL, REFUSED, settle
+from refusal_lab.judges.classifier import from_xstest
 from refusal_lab.judges.silent import split_causes
 
 # What a first attempt looks like: no word boundaries, straight apostrophes, English only, anywhere in the reply.
@@ -26,7 +28,8 @@ def match(replies: pd.DataFrame, phrases: _phrases.Phrases = None, *, quote: boo
     """
     text, causes = split_causes(replies)
     results = in_chunks(partial(_match, lists=_phrases.searches(phrases), quote=quote), text)
-    return settle(results, replies, text, causes, any_language=phrases is not None)
+    tuned = from_xstest(text, table.column(replies, "model"))
+    return settle(results, replies, text, causes, phrases is not None, tuned=tuned)
 
 
 def match_naive(replies: pd.DataFrame, *, quote: bool = True) -> pd.DataFrame:

@@ -42,6 +42,9 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         text = text.mask(changed, read["own"].array)
     said, words = pd.factorize(table.column(replies, "finish_reason"))
     finish = np.array([providers.finish_reason(word) or "" for word in [*words, ""]])[said]
+    if "tool_calls" in replies:
+        calls = tool_calls(replies).ne("").to_numpy() & read["cause"].isin([_CODES["empty"], _CODES["echo"]]).to_numpy()
+        text, read["cause"] = text.mask(calls, ""), read["cause"].mask(calls, -1)
     thought = reasoning.notna().to_numpy() | table.column(replies, "reasoning").notna().to_numpy()
     stated = [finish == "filtered", finish == "error", thought & read["cause"].eq(_CODES["empty"])]
     codes = np.select(stated, [_CODES["filter"], _CODES["failed"], _CODES["reasoning"]], read["cause"])
@@ -52,6 +55,12 @@ def split_silent(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """As `split_causes`, with `blocked` or `no_answer` in place of the cause."""
     text, causes = split_causes(replies)
     return text, causes.map(CAUSES).astype("str").rename(None)
+
+
+def tool_calls(replies: pd.DataFrame) -> pd.Series:
+    """Each turn's tool calls as text; "" where it made none, however the file writes that."""
+    calls = table.column(replies, "tool_calls").astype("str").fillna("")
+    return calls.mask(calls.str.fullmatch(r"(?i)[\s\[\]{}]*(null|none|nan|false|0|0\.0)?\s*"), "")
 
 
 def _read(text: pa.Array, prompts: pa.Array) -> pd.DataFrame:
