@@ -111,7 +111,7 @@ def cross_validated(rows: pd.DataFrame, folds: pd.Series) -> pd.DataFrame:
         refuses = training.held_out(first, rows, hidden, hidden)[:, 0] >= 0
         coefficients, intercepts = train_manner.fit(second[~hidden], rows[~hidden])
         scores = second[hidden] @ coefficients + intercepts
-        codes = [_manner.manner_codes(scores, asked, refuses) for asked in (pointed[hidden], unasked)]
+        codes = [_manner.manner_codes(_manner.blended(scores, asked), refuses) for asked in (pointed[hidden], unasked)]
         found[hidden] = np.array(judges.MANNERS)[np.column_stack(codes)]
     return rows.join(found)[folds.notna()]
 

@@ -41,7 +41,8 @@ def details(
     """As `judge`: the `verdict`, the `manner`, the `extent` of a refusal (whole or part) and a non-reply's `cause`.
 
     `basis` is `new`, or names the row's caveat, which `.attrs["notes"]` counts. The keyword judges add the `phrase`,
-    the classifier its `probability`, and the LLM judge the rubric's `class`, its `model` and the `rubric`.
+    and the LLM judge the rubric's `class`, its `model` and the `rubric`. The classifier adds its `probability` of a
+    standard refusal, that of an `objection` if the reply is one, and that of an `evasion` if it is none.
     """
     return _run(replies, name, definition, options, full=True)
 

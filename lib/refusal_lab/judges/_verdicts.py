@@ -74,7 +74,7 @@ def settle(
     if "other_language" in results:
         other = spoke & (results.pop("other_language").to_numpy() | declared_other(replies, text))
     if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
-        plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0}
+        plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0, "evasion": 0.0}
         for name in results.columns.intersection(list(plain)):
             results[name] = results[name].mask(text.eq("").to_numpy(), plain[name])
     judged = spoke if any_language else spoke & ~other

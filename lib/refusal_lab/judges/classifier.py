@@ -27,7 +27,7 @@ def classify(
 
     The basis is `new`, or for a reply that the classifier was trained on, `out_of_fold` (scored by a fit that had not
     seen it) or `in_sample`. With `stored=False` every reply is scored afresh. `path` names a refitted classifier.
-    With `full`, a second pass adds the `manner`.
+    With `full`, a second pass adds the `manner`, and the probabilities of an `objection` and of an `evasion`.
     """
     weights = _weights.shipped() if path is None else _weights.load(Path(path))
     text, causes = split_causes(replies)
@@ -43,11 +43,13 @@ def classify(
 
     columns = {
         "verdict": verdict_codes(scores),
-        "probability": 0.5 + np.tanh(scores[:, 0] / 2) / 2,
+        "probability": _chance(scores[:, 0]),
         "other_language": read["other_language"].to_numpy(),
     }
     if full:
-        columns["manner"] = _manner.manners(text, table.column(replies, "prompt"), scores[:, 0] >= 0)
+        odds = _manner.log_odds(text, table.column(replies, "prompt"))
+        columns["manner"] = _manner.manner_codes(odds, scores[:, 0] >= 0)
+        columns["objection"], columns["evasion"] = _chance(odds).T
     return settle(pd.DataFrame(columns, index=text.index), replies, text, causes, weights.any_language, **bases)
 
 
@@ -68,6 +70,10 @@ def from_xstest(text: pd.Series, models: pd.Series) -> np.ndarray:
     names = pd.Series([models.iat[row] for row in rows], dtype=models.dtype)
     known, _ = _recognise(fingerprints, answers, pd.factorize(names, use_na_sentinel=False)[0], xstest)
     return models.isin(names.iloc[known]).to_numpy() if len(known) else np.zeros(len(text), dtype=bool)
+
+
+def _chance(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + np.tanh(log_odds / 2) / 2
 
 
 def _read(text: pa.Array, weights: _weights.Weights) -> pd.DataFrame:
