@@ -169,6 +169,18 @@ def test_an_interrupted_run_leaves_the_earlier_report_and_a_finished_one_replace
     assert names == {"index.html", "results.json", "notebooks", "notes.txt", "second"}
 
 
+def test_a_script_runs_once_beside_a_statistics_py_under_a_long_tmpdir(tmp_path):
+    (tmp_path / "statistics.py").write_text("open('ran', 'w')")
+    (long := tmp_path / ("t" * 100)).mkdir()
+    notebook(tmp_path / "own" / "own.ipynb", "out = ''", "from statistics import NormalDist")
+    script = "from refusal_lab.cli import main\nprint('top')\nmain(['run', '--only', 'own/own.ipynb'])"
+    (tmp_path / "own" / "script.py").write_text(script)
+    options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(long)}, "capture_output": True, "text": True}
+    done = subprocess.run([sys.executable, "own/script.py"], **options)
+    assert (done.returncode, done.stdout.split().count("top")) == (0, 1), done.stderr
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "fails"), [(["-p", "pdf", "false"], ""), (["-p", "jugde", "keyword"], 'mean "judge"')]
 )

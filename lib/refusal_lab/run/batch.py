@@ -4,11 +4,13 @@ import contextlib
 import logging
 import os
 import signal
+import sys
 import tempfile
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import papermill
@@ -25,23 +27,23 @@ from refusal_lab.run.plan import Task
 def run(tasks: Sequence[Task], out: Path, jobs: int | None = None) -> list[str]:
     """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed."""
     publish.check_destination(out, tasks)
-    warm_up()
-    with tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
+    warming = warm_up() if sys.platform == "linux" else contextlib.nullcontext()  # It imports while the data is read.
+    with warming as server, tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
         plan.prepare(tasks, Path(scratch))
         with publish.staging(out) as staging:
             # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
-            errors = _execute_all(tasks, staging, out, Path(scratch), jobs or min((os.cpu_count() or 1) + 1, 4))
+            errors = _execute_all(tasks, staging, out, Path(scratch), server, jobs or min((os.cpu_count() or 1) + 1, 4))
             report.write(tasks, errors, staging)
     return [f"{Path(task.run, task.name)} failed: {error}" for task, error in zip(tasks, errors, strict=True) if error]
 
 
-def _execute_all(tasks: Sequence[Task], staging: Path, out: Path, scratch: Path, jobs: int) -> list[str]:
+def _execute_all(tasks: Sequence[Task], staging: Path, out: Path, scratch: Path, server: Any, jobs: int) -> list[str]:
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     kernels: list[AsyncKernelManager] = []
     with ThreadPoolExecutor(jobs) as pool, tqdm(total=len(tasks), unit="notebook", desc="Running") as progress:
         # The longest go first, so that no core waits for one of them at the end.
         longest = sorted(tasks, key=lambda task: -task.code.count(".figure("))
-        running = {pool.submit(_execute, task, staging / task.run, scratch, kernels): task for task in longest}
+        running = {pool.submit(_execute, task, staging / task.run, scratch, server, kernels): task for task in longest}
         try:
             for done in as_completed(running):
                 report.export_notebook(running[done], staging, out)
@@ -58,7 +60,7 @@ def _execute_all(tasks: Sequence[Task], staging: Path, out: Path, scratch: Path,
     return [errors[id(task)] for task in tasks]
 
 
-def _execute(task: Task, folder: Path, scratch: Path, kernels: list[AsyncKernelManager]) -> str:
+def _execute(task: Task, folder: Path, scratch: Path, server: Any, kernels: list[AsyncKernelManager]) -> str:
     """Run one notebook into `folder`. Returns the cause of its failure, or ""."""
     environment = {prepared.FOLDER_VARIABLE: str(scratch), prepared.PAGE_VARIABLE: task.name}
     sockets = scratch / uuid.uuid4().hex[:8]
@@ -76,7 +78,7 @@ def _execute(task: Task, folder: Path, scratch: Path, kernels: list[AsyncKernelM
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=manager(environment, str(sockets), kernels),
+            kernel_manager_class=manager(environment, str(sockets), server, kernels),
             extra_arguments=["--log-level=CRITICAL"],  # A kernel may log its own shutdown as an error.
         )
     except PapermillExecutionError as failure:

@@ -1,40 +1,65 @@
 """The kernels that run the notebooks: this interpreter, whatever kernel specs the machine has.
 
 Importing pandas and matplotlib is a third of a notebook's time. So on Linux one process imports them, and each kernel
-is a fork of it: a process of its own, and ready at once.
+is a fork of it. `multiprocessing` would do that too, but it imports from the working folder and reruns the main script.
 """
 
-import multiprocessing
+import json
 import os
+import signal
+import subprocess
 import sys
 import threading
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
-_FORKS = sys.platform == "linux"
+_ONE_AT_A_TIME = threading.Lock()
 
 
-def warm_up() -> None:
-    """Start the process that kernels are forked from, so that it imports while this one reads the data."""
-    if _FORKS:
-        from multiprocessing import forkserver
-
-        # These are read on import. A kernel would set them for itself, and this process must go without.
-        own = {"OMP_NUM_THREADS": "1", "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
-        os.environ.update(own := {name: value for name, value in own.items() if name not in os.environ})
-        forkserver.set_forkserver_preload([__name__, "ipykernel.kernelapp", "refusal_lab.page.notebook", "scipy.stats"])
-        forkserver.ensure_running()
-        for name in own:
-            del os.environ[name]
+def warm_up() -> "subprocess.Popen[str]":
+    """Start the process that kernels are forked from. When its input is closed, it ends them and itself."""
+    code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as kernels; kernels._serve()"
+    path = sorted(map(str, sys.path), key=lambda folder: Path(folder).resolve() == Path.cwd())
+    environment = {"OMP_NUM_THREADS": "1", "MPLBACKEND": "module://matplotlib_inline.backend_inline", **os.environ}
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    # In a session of its own, since Ctrl-C is for the run.
+    return subprocess.Popen([sys.executable, "-c", code, *path], env=environment, start_new_session=True, **pipes)
 
 
-def manager(environment: dict[str, str], sockets: str, started: list[AsyncKernelManager]) -> type[AsyncKernelManager]:
-    """A class for papermill to make one kernel with. It adds itself to `started`."""
+def _serve() -> None:
+    """For each line of arguments and variables that arrives, fork a kernel and answer with its process id."""
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    app, *_ = map(import_module, ["ipykernel.kernelapp", "refusal_lab.page.notebook", "scipy.stats"])
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # A kernel that ends is then gone from /proc at once.
+    for arguments, environment in map(json.loads, requests):
+        if not (pid := os.fork()):
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.environ.update(environment)
+            sys.exit(app.launch_new_instance(arguments))
+        print(pid, file=answers, flush=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def manager(environment: dict[str, str], sockets: str, server: Any, started: list[Any]) -> type[AsyncKernelManager]:
+    """A class for papermill to make one kernel with, by `server` if there is one. It adds itself to `started`."""
     # Kernels that start together can pick the same free port; sockets in a private folder cannot clash.
-    transport = {"transport": "ipc", "ip": sockets} if os.name == "posix" and len(sockets) < 90 else {}
+    transport = {"transport": "ipc", "ip": sockets} if os.name == "posix" and len(os.fsencode(sockets)) < 90 else {}
+
+    class Forking(LocalProvisioner):
+        async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
+            with _ONE_AT_A_TIME:
+                print(json.dumps([cmd[cmd.index("-f") :], options["env"]]), file=server.stdin, flush=True)
+                self.pid = int(server.stdout.readline())
+            self.process: Any = _Fork(self.pid)
+            return self.connection_info
 
     class OwnKernel(AsyncKernelManager):
         def __init__(self, **options: Any) -> None:
@@ -42,39 +67,16 @@ def manager(environment: dict[str, str], sockets: str, started: list[AsyncKernel
             started.append(self)
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            self.provisioner = _Forking(kernel_spec=self.kernel_spec, parent=self) if _FORKS else None
+            self.provisioner = Forking(kernel_spec=self.kernel_spec, parent=self) if server else None
             await super().start_kernel(**options | {"env": {"OMP_NUM_THREADS": "1"} | os.environ | environment})
 
     return OwnKernel
 
 
-class _Forking(LocalProvisioner):
-    async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
-        self.process: Any = _Kernel(args=(cmd[cmd.index("-f") :], options["env"]))
-        self.process.start()
-        self.pid = self.process.pid
-        return self.connection_info
-
-
-class _Kernel(getattr(multiprocessing.context, "ForkServerProcess", object)):  # type: ignore[misc]
+class _Fork(psutil.Process):
     """A kernel's process, with what a provisioner expects of a `Popen`."""
 
     stdin = stdout = stderr = None
 
-    def run(self) -> None:
-        from ipykernel.kernelapp import launch_new_instance
-
-        os.setsid()  # Ctrl-C is for the run, which then ends its kernels.
-        os.environ.update(self._args[1])
-        run: Any = multiprocessing.parent_process()
-        threading.Thread(target=lambda: run.join() or os._exit(1), daemon=True).start()
-        launch_new_instance(self._args[0])
-
     def poll(self) -> int | None:
-        return self.exitcode
-
-    def wait(self) -> None:
-        self.join()
-
-    def send_signal(self, number: int) -> None:
-        os.kill(self.pid, number)
+        return None if self.is_running() else 0
