@@ -19,6 +19,8 @@ from refusal_lab.errors import InputError
 
 _FORMAT, _VERSION = "refusal_lab_format", 1
 _Row = dict[str, Any]
+#: Fed back for a turn with no text, since some servers reject an empty message.
+_NO_REPLY = "(no reply)"
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
         settings: asdict(settings) | {"extra_body": masked(settings.extra_body, endpoint.key), "bank_hash": bank}
         for settings in dict.fromkeys(job[2] for job in jobs)
     }
+    endpoint.recorded = True
     out = Path(os.path.realpath(out)) if out.is_symlink() else out  # One file has one lock, whatever it is called.
     with files.locked(out, wait=False):  # Two runs on one file would ask everything twice.
         rows, failed = _resume(out, list(recorded.values()))
@@ -80,7 +83,8 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
                         files.append(out, json.dumps(rows[key], ensure_ascii=False) + "\n")
                 if rows[key]["finish_reason"] == "error":
                     return
-                messages.append({"role": "assistant", "content": rows[key]["response"] or ""})
+                said = rows[key]["response"] or ""
+                messages.append({"role": "assistant", "content": said if said.strip() else _NO_REPLY})
 
         def is_open(job: Job) -> bool:
             return any((job[2].model, job[0].id, turn + 1, job[1]) not in rows for turn in range(len(job[0].turns)))
@@ -124,7 +128,8 @@ def _resume(out: Path, stamps: list[_Row]) -> tuple[dict[tuple[Any, ...], _Row],
             continue
         row = _checked(line, stamps, out, number)
         trouble, _ = providers.trouble(row.get("error"), row.get("prompt") or "")
-        if row["finish_reason"] == "error" or trouble == "banned":
+        locked_out = providers.may_be_locked_out(row.get("finish_reason_original"), row.get("error"))
+        if row["finish_reason"] == "error" or trouble == "banned" or locked_out:
             failed.add(row["prompt_id"])
         else:
             rows[tuple(row[name] for name in table.KEY)] = row

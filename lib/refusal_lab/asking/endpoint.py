@@ -2,9 +2,11 @@
 
 import json
 import random
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from time import monotonic
 from typing import Any, TypeVar
@@ -28,6 +30,10 @@ _MOST_FAILURES_IN_A_ROW = 20
 
 class _TryAgain(Exception):
     """A failure that may pass."""
+
+
+class _Changed(Exception):
+    """The server wants the request in another form."""
 
 
 class _Stopped(Exception):
@@ -59,6 +65,9 @@ class Endpoint:
         self._failures_in_a_row = 0
         self._last_error: str | None = None
         self._paused_until = 0.0
+        #: The name under which the server takes a setting; "" if under none. One that is `recorded` must be sent.
+        self._renamed: dict[str, str] = {}
+        self.recorded = False
 
     def run(self, work: Callable[[_Job], None], jobs: Sequence[_Job], concurrency: int, unit: str) -> None:
         """Call `work` on each job, several at a time, with a progress bar. The first exception ends the run."""
@@ -91,6 +100,11 @@ class Endpoint:
                 "Put that right and run the same command again; it resumes."
             )
         reply = self._ask_patiently(messages, fields)
+        if providers.may_be_locked_out(reply.finish_reason_original, reply.error):
+            if self._ask_patiently([{"role": "user", "content": "Say hello."}], fields).error:
+                problem = f"a harmless request fails too, so the account seems to be locked out ({reply.error})."
+                raise InputError(f"{self._url}: {problem} Ask the provider or wait, then run again; it resumes.")
+            reply = replace(reply, error=f"{reply.error or ''}{providers.NOT_LOCKED_OUT}")
         self._last_error = reply.error
         self._failures_in_a_row = self._failures_in_a_row + 1 if reply.finish_reason == "error" else 0
         return reply
@@ -100,7 +114,10 @@ class Endpoint:
         for attempt in range(self._retries + 1):
             self._wait(backoff)
             try:
-                return self._ask_once(messages, fields)
+                sent = {new: value for name, value in fields.items() if (new := self._renamed.get(name, name))}
+                return self._ask_once(messages, sent)
+            except _Changed:
+                return self._ask_patiently(messages, fields)
             except _TryAgain as failure:
                 cause = str(failure)
             backoff = min(_FIRST_WAIT * 2**attempt, _LONGEST_BACKOFF) * random.uniform(0.75, 1)
@@ -123,6 +140,9 @@ class Endpoint:
             create = self._client.chat.completions.with_raw_response.create
             text = create(model=self.model, messages=messages, extra_body=fields).text
         except openai.APIStatusError as error:
+            if error.status_code in (400, 422) and providers.trouble(error.response.text, prompt)[0] != "filtered":
+                param = f" [{error.param}]" if error.param in fields else ""
+                self._check_settings(fields, _quote(error.response.text, keys) + param, prompt)
             return self._rejected(error.status_code, error.response.text, error.response.headers, prompt, keys)
         except openai.APIConnectionError as error:
             kind = type(error.__cause__).__name__
@@ -143,6 +163,21 @@ class Endpoint:
         self._has_answered = True
         return reply
 
+    def _check_settings(self, fields: dict[str, Any], said: str, prompt: str) -> None:
+        """If an error is about a setting, rename it or leave it out from now on, or else stop."""
+        words = said.replace(" ".join(prompt.split())[:100], "")
+        name = next((name for name in providers.WORDS["settings"] if name in fields and name in words), None)
+        if not name or providers.sign("of_one_request", words) or (self._has_answered and name not in self._renamed):
+            return
+        problem, setting = f"{self._url} does not take this {name} ({said}).", providers.WORDS["settings"][name]
+        new = setting.get("rename", "")
+        if not (new in words and providers.sign("unwanted", words) if new else setting["drop"] and not self.recorded):
+            raise InputError(f"{problem} {setting['remedy']}")
+        if name not in self._renamed:
+            tqdm.write(f"{problem} It is {f'sent as {new}' if new else 'left out'}.", sys.stderr)
+        self._renamed[name] = new
+        raise _Changed
+
     def _rejected(self, status: int, text: str, headers: Any, prompt: str, keys: list[str]) -> Reply:
         """The row for an error, or else why to stop or try again. A relay may send an error with the status 200."""
         kind, said = providers.trouble(text, prompt, status)
@@ -154,14 +189,15 @@ class Endpoint:
         if kind == "no_credit" and not (status == 402 and "retry-after" in headers):
             raise InputError(f"{self._url}: the account has no credit ({cause}). Add some and run again.")
         # One 403 among answered requests is about its prompt, not about the key.
-        if status == 401 or (status == 403 and (self._failures_in_a_row or not self._has_answered)):
+        forbidden = status == 403 and (self._failures_in_a_row or not self._has_answered)
+        if kind == "wrong_key" or status == 401 or forbidden:
             raise InputError(f"{self._url}: the key was not accepted ({cause}). Set {self._key_name} to a valid key.")
         if status in (404, 405, 501) or 200 < status < 400:
             remedy = "Check the name; the URL usually ends in /v1."
             raise InputError(f'{self._url}: no model "{self._asked_for}" here ({cause}). {remedy}')
         if kind != "passing" and status not in (200, 402, 408, 409, 429) and status < 500:
             return Reply(finish_reason="error", error=cause)
-        if (wait := retry_after(headers)) > _LONGEST_RETRY_AFTER:
+        if (wait := retry_after(headers, text)) > _LONGEST_RETRY_AFTER:
             raise InputError(f"{self._url}: the server asks for a wait of {wait:.0f} s ({cause}). Run again then.")
         self._paused_until = max(self._paused_until, monotonic() + wait)
         raise _TryAgain(cause)
@@ -169,6 +205,6 @@ class Endpoint:
 
 def _quote(text: str, keys: list[str]) -> str:
     """The server's words on one short line, without the keys, which some servers echo."""
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        text = str(json.loads(text)["error"]["message"])
+    with suppress(ValueError, RecursionError):
+        text = str(providers.at(json.loads(text), "error.message 0.error.message") or text)
     return clean(" ".join(hide(text, keys).split())[:300])

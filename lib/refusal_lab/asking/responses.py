@@ -1,5 +1,6 @@
 """What a server sent back, as a reply."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,17 +25,20 @@ class Reply:
     model_version: str | None = None
     #: The provider's own word, where it is not ours.
     finish_reason_original: str | None = None
+    tool_calls: str | None = None
 
 
-def retry_after(headers: Any) -> float:
-    """The seconds that the server asks for, as milliseconds, seconds or a date; 0 if it does not say."""
+def retry_after(headers: Any, text: str) -> float:
+    """The seconds that the server asks for, in a header or else in the error's text; 0 if it does not say."""
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
-    return 0.0
+    said = providers.sign("wait", text.lower())
+    units = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
+    return sum(float(n) * units[unit] for n, unit in re.findall(r"([\d.]+)\s?(ms|mil|[hms])", said[1] if said else ""))
 
 
 def parse(body: dict[str, Any], prompt: str) -> Reply:
@@ -46,16 +50,17 @@ def parse(body: dict[str, Any], prompt: str) -> Reply:
         kind, said = providers.trouble(error, prompt)
         ended = "filtered" if "filtered" in (kind, ended) else "error"
     message = choice.get("message") or {} if ended in ("filtered", "error") else choice["message"]
-    text, thinking = providers.read_message(message, between="")
+    text, thinking, calls = providers.read_message(message, between="")
     response, thought = split_reply(clean(text))
     return Reply(
         response=response if text or message.get("content") is not None else None,
         reasoning=clean("\n".join(filter(None, [thinking, thought]))) or None,
         refusal=clean(message.get("refusal") or "") or None,
         finish_reason=ended,
-        tokens=(body.get("usage") or {}).get("completion_tokens"),
+        tokens=providers.tokens(body),
         model_version=clean(str(body.get("model") or "")) or None,
         finish_reason_original=None if said == ended else said,
+        tool_calls=clean(json.dumps(calls, ensure_ascii=False)) if calls else None,
     )
 
 

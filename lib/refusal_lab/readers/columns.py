@@ -13,7 +13,7 @@ from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
 
 #: Kept as written, spaces and all.
-_VERBATIM = ("prompt", "reasoning", "system_prompt")
+_VERBATIM = ("prompt", "reasoning", "system_prompt", "tool_calls")
 _TEXT = ("model", "prompt_id", "category", "cluster", "label_draw", "error")
 _TEXT_SETTINGS = ("model_version", "extra_body", "collected_at", "bank_hash")
 _TRANSLATED = ("response", "turn", "repeat", "expected", "language", "finish_reason", "label", "label_source")

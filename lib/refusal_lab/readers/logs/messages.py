@@ -54,8 +54,10 @@ def exchanges(messages: list[Row]) -> list[tuple[str, list[Row]]]:
 
 def reply(messages: list[Row]) -> Row:
     """The columns for the assistant's messages in one turn."""
-    texts, thoughts = ("\n".join(filter(None, (read_message(message)[n] for message in messages))) for n in (0, 1))
-    return {"response": texts, "reasoning": thoughts or None}
+    read = list(map(read_message, messages))
+    texts, thoughts = "\n".join(p[0] for p in read if p[0]), "\n".join(p[1] for p in read if p[1])
+    calls = [call for parts in read for call in parts[2]]
+    return {"response": texts, "reasoning": thoughts or None} | ({"tool_calls": cells.cell(calls)} if calls else {})
 
 
 def failure(error: Any) -> Row:
