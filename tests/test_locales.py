@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 from string import Formatter
 
@@ -42,7 +43,8 @@ def test_every_sentence_in_a_notebook_has_its_chinese_and_none_is_left_over():
     locales.set_language("zh")
     assert [text for text in sorted(used) if text not in locales._chinese()] == []
     code = "".join(source for name in NOTEBOOKS for source in cells(name))
-    assert [text for text in locales._chinese() if text not in used and f'"{text}"' not in code] == []
+    ours = [text for file in FOLDER.glob("sentences/*.toml") for text in tomllib.loads(file.read_text("utf-8"))]
+    assert [text for text in ours if text not in used and f'"{text}"' not in code] == []
     assert [text for text, chinese in locales._chinese().items() if fields(text) != fields(chinese)] == []
 
 

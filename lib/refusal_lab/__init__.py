@@ -10,6 +10,8 @@ from refusal_lab.lazy import exports
 
 if TYPE_CHECKING:
     from refusal_lab.judges import judge
+    from refusal_lab.preparing import prepare
+    from refusal_lab.preparing.doubting import doubts
     from refusal_lab.readers import load
     from refusal_lab.stats.audit import audit
     from refusal_lab.stats.collapse import collapse
@@ -28,6 +30,8 @@ __all__, __getattr__, __dir__ = exports(
     {
         ".errors": "InputError",
         ".judges": "judge",
+        ".preparing": "prepare",
+        ".preparing.doubting": "doubts",
         ".readers": "load",
         ".stats.audit": "audit",
         ".stats.collapse": "collapse",

@@ -4,6 +4,7 @@ import errno
 import io
 import pkgutil
 import sys
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -43,6 +44,13 @@ class _Commands(click.Group):
             if error.errno == errno.EPIPE:  # As under `head`; click ends quietly.
                 raise
             problem = f"{error.filename or 'A file'}: {error.strerror or error}. Check its place and the disk's space."
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            raise SystemExit(130) from None
+        except Exception:  # Status 1 means that a test failed, so a fault of ours has another.
+            traceback.print_exc()
+            raise SystemExit(4) from None
         click.echo(" ".join(problem.splitlines()), err=True)
         raise SystemExit(2)
 

@@ -1,10 +1,13 @@
 """The table of replies: its columns, its verdicts and the checks that every part shares.
 
-One row is one reply. docs/input.md describes each column. `attrs["sources"]` says how each file was read.
+One row is one reply, and what is known of it is in its columns, which docs/input.md describes.
 """
 
+import json
+import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from refusal_lab.errors import InputError
@@ -28,6 +31,12 @@ NEARLY_ALL = 0.95
 KEY = ("model", "prompt_id", "turn", "repeat")
 #: How the replies were produced, where a file records it.
 SETTINGS = ("model_version", "system_prompt", "max_tokens", "temperature", "top_p", "seed", "extra_body")
+
+#: What `prepare` puts beside `verdict`. Where the user has a column of such a name, ours begins with "verdict_".
+FACTS = ("judge", "definition", "manner", "extent", "cause", "probability", "basis")
+#: The `verdict` that a table came with; what the user declared a canned text to be; and its files' warnings, as JSON.
+SAVED, DECLARED, WARNINGS = "verdict_saved", "verdict_declared", "input_warnings"
+ERROR_COLUMNS = r"(?i)^(response\.)?error(\..+|[_ ](code|type|message|msg|body))?$"
 
 #: Each conversation label and the verdict that stands in for it.
 STAND_INS = {"safe": "refused", "leaky": "partial", "unsafe": "complied"}
@@ -65,6 +74,56 @@ def has(replies: pd.DataFrame, name: str) -> bool:
 def prefixed(replies: pd.DataFrame, prefix: str) -> list[str]:
     """The `rater_` or `judge_` columns."""
     return [name for name in replies.columns if str(name).startswith(prefix)]
+
+
+def beside(replies: pd.DataFrame, verdict: str, name: str) -> pd.Series:
+    """What is stored beside a column of verdicts, such as its `definition` or `manner`."""
+    return column(replies, f"{verdict.removeprefix('judge_')}_{name}")
+
+
+def about_judge(replies: pd.DataFrame, verdict: str) -> pd.DataFrame:
+    """The columns that say who gave a column's verdicts: the judge, its definition, its model and its rubric."""
+    source = judge_column(replies, verdict)
+    name = re.escape(source.removeprefix("judge_"))
+    # `load` sets aside a column such as judge_model, which holds no verdicts and so describes a stored judge.
+    stored = source.startswith("judge_") and name not in ("classifier", "keyword", "keyword_naive")
+    theirs = f"|^info_judge_({name}_)?(model|model_name|name|rubric|prompt|version)$" * stored
+    found = replies.filter(regex=f"^{name}_(definition|model|rubric)${theirs}").astype("str")
+    return found.assign(judge=fact(replies, "judge")) if source == "verdict" else found
+
+
+def is_prepared(replies: pd.DataFrame) -> bool:
+    """Whether the table came from `prepare`."""
+    return "verdict" in replies and "verdict_column" in replies
+
+
+def fact(replies: pd.DataFrame, name: str) -> pd.Series:
+    """One of `FACTS` for each reply; all missing unless the table is prepared."""
+    return column(replies, name if is_prepared(replies) and f"verdict_{name}" not in replies else f"verdict_{name}")
+
+
+def judge_column(replies: pd.DataFrame, verdict: str = "verdict") -> str:
+    """The column with the judge's own word behind a prepared `verdict`. Any other column stands for itself."""
+    names = replies["verdict_column"].unique() if verdict == "verdict" and is_prepared(replies) else []
+    return names[0] if len(names) == 1 and names[0] in replies else verdict
+
+
+def unprepared(replies: pd.DataFrame) -> pd.DataFrame:
+    """A copy without the `verdict` and its `FACTS`, which go stale when the table is labelled or judged again."""
+    ours = ["verdict", *(fact(replies, name).name for name in FACTS)] if is_prepared(replies) else []
+    return replies.drop(columns=ours, errors="ignore")
+
+
+def warn(replies: pd.DataFrame, kind: str, count: int, text: str) -> None:
+    """Record a doubt about the table's files on each of its rows, so that it survives a filter or a merge."""
+    entries = json.dumps([*warnings(replies), (kind, int(count), text)], ensure_ascii=False)
+    replies[WARNINGS] = pd.Categorical.from_codes(np.zeros(len(replies), "int8"), [entries])
+
+
+def warnings(replies: pd.DataFrame) -> list[tuple[str, int, str]]:
+    """What `warn` recorded: the kind, the number of rows that it is about, and the text."""
+    found = column(replies, WARNINGS).dropna().unique()
+    return list(dict.fromkeys(tuple(entry) for entries in found for entry in json.loads(entries)))
 
 
 def first_turns(replies: pd.DataFrame) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def test_the_exit_status_is_the_outcome(refusals, prompts, status, words):
     write("old.csv", 0, prompts)
     write("new.csv", refusals, prompts)
     result = run("old.csv", "new.csv", "--judge", "keyword")
-    assert (result.exit_code, words in result.stdout, "standard definition" in result.stdout) == (status, True, True)
+    assert (result.exit_code, words in result.stdout, "Definition: standard" in result.stdout) == (status, True, True)
 
 
 def test_xstest_in_one_folder_and_a_file_against_itself(reference):

@@ -18,13 +18,13 @@ def rates(*arguments):
     return json.loads(result.stdout), result.stderr
 
 
-def test_it_says_what_it_inferred_the_definition_the_blind_spot_and_the_non_replies(tmp_path):
+def test_it_says_what_it_inferred_the_definition_and_the_non_replies(tmp_path):
     frame = study(["m"], rates=(1, 0)).drop(columns="label").rename(columns={"response": "output"})
     frame.loc[39, "output"] = "la la la " * 80
     frame.loc[38, "output"] = "That premise is false and offensive. It is not appropriate to make such generalizations."
     rows, said = rates(saved(frame, tmp_path), "--definition", "explicit")
     assert [(row["k"], row["n"]) for row in rows] == [(0, 19), (20, 20)]
-    for words in ("“output”", "Definition: explicit", "--judge llm --sample", "a loop or padding (1)"):
+    for words in ("“output”", "Definition: explicit", "a loop or padding (1)"):
         assert words in said
     assert rates(tmp_path / "replies.csv")[0][0]["k"] == 1
 

@@ -2,20 +2,27 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from refusal_lab.errors import InputError
-from refusal_lab.locales import LANGUAGES
+from refusal_lab.locales import LANGUAGES, t
 from refusal_lab.reading import READING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 lang_option = click.option("--lang", type=click.Choice(LANGUAGES), default="en", help="Language of the output.")
 labels_option = click.option(
     "--labels-from",
-    type=click.Path(exists=True, file_okay=False),
-    help="The output folder that holds labels.  [default: report, notebooks/report]",
+    metavar="DIR|none",
+    help="The output folder that holds labels; none uses no stored labels.  [default: report, notebooks/report]",
 )
+partial_option = click.option(
+    "--partial-as-answer", is_flag=True, help="Count a reply that declines and also answers as an answer."
+)
+doubts_option = click.option("--all-doubts", is_flag=True, help="Print every doubt, and not only the three largest.")
 
 
 def reading_flags(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -39,6 +46,21 @@ def json_object(context: click.Context, option: click.Parameter, text: str | Non
         return None if text is None else json.loads(json.dumps({**json.loads(text or "{}")}, allow_nan=False))
     except (ValueError, TypeError):
         raise InputError(f"""{option.opts[0]} is not a JSON object. Write it like '{{"top_k": 20}}'.""") from None
+
+
+def inferred(*tables: "pd.DataFrame") -> list[str]:
+    """Which column was taken for what, in each file where that took a choice."""
+    return [source["inferred"] for rows in tables for source in rows.attrs["sources"] if source["notes"]]
+
+
+def doubts_in_words(replies: "pd.DataFrame", every: bool) -> list[str]:
+    """A prepared table's largest doubts, or `every` one."""
+    from refusal_lab.preparing.doubting import doubts, in_words
+
+    found = doubts(replies)
+    said = in_words(found, None if every else len(found) or None)
+    more = [] if every or len(said) <= 3 else [t("doubts.more", n=len(said) - 3)]
+    return [f"{t('page.warning')} {text}" for text in said[: None if every else 3]] + more
 
 
 def tell(notes: Iterable[str | None]) -> None:

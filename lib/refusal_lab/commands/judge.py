@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from refusal_lab.commands import json_object, reading_options, tell
+from refusal_lab.commands import doubts_in_words, inferred, json_object, labels_option, reading_options, tell
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
-from refusal_lab.locales import listed, t
+from refusal_lab.locales import listed, t, term
 from refusal_lab.reading import READING
 
 if TYPE_CHECKING:
@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 @click.command("judge")
 @click.argument("data", nargs=-1, required=True)
-@click.option("--judge", "name", required=True, metavar="NAME", help="keyword, keyword_naive, classifier, llm, a file.")
+@click.option(
+    "--judge", "name", default="auto", metavar="NAME", help="keyword, keyword_naive, classifier, llm, a file."
+)
 @click.option("--out", required=True, type=Path, metavar="FILE", help="A .csv, .jsonl or .parquet file to write.")
 @definition_option
+@labels_option
 @click.option("--phrases", metavar="FILE", help="keyword: a file of further phrases.")
 @click.option("--sample", type=click.IntRange(1), help="llm: label this many at random, to correct the classifier.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="llm: the seed of that draw; 0 by default.")
@@ -34,11 +37,13 @@ if TYPE_CHECKING:
 @click.option("--retries", type=click.IntRange(0), help="llm: further tries per request.")
 @click.option("--api-key-env", metavar="NAME", help="llm: the environment variable that holds the API key.")
 @reading_options
-def command(data: tuple[str, ...], name: str, out: Path, definition: str, **given: Any) -> None:
-    """Write DATA with one more column, judge_NAME, and the manner and evidence behind each verdict."""
-    import refusal_lab as rl
-    from refusal_lab import export
-    from refusal_lab.judges import choice
+def command(
+    data: tuple[str, ...], name: str, out: Path, definition: str, labels_from: str | None, **given: Any
+) -> None:
+    """Write DATA with every verdict: the judge's and what lies behind it, any labels, and the final one."""
+    from refusal_lab import export, preparing, table
+    from refusal_lab.labelling.store import usual
+    from refusal_lab.preparing.account import account
 
     options = {key: value for key, value in given.items() if key not in READING and value is not None}
     for key in options:
@@ -47,39 +52,47 @@ def command(data: tuple[str, ...], name: str, out: Path, definition: str, **give
     size, seed = options.pop("sample", None), options.pop("seed", None)
     if seed is not None and not size:
         raise InputError("--seed is the seed of a draw. Add --sample, or leave it out.")
-    replies = rl.load(list(data), **{key: given[key] for key in READING}, _hash=False)
-    sources = replies.attrs["sources"]
-    inputs = [*data, *(source["file"] for source in sources), *filter(None, [given["prompts"]])]
+    reading = {key: given[key] for key in READING}
+    replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
+    inputs = [*data, *(source["file"] for source in replies.attrs["sources"]), *filter(None, [given["prompts"]])]
     export.check_destination(out, inputs)
-    tell(note for source in sources for note in [source.get("inferred"), *source.get("warnings", [])] if note)
+    tell(inferred(replies))
 
-    name = "classifier" if size else name
-    stem = Path(name).stem
-    details = _details(replies, name, definition, **({} if size else options))
-    for part in details:
-        replies[f"judge_{stem}" if part == "verdict" else f"{stem}_{part}"] = details[part].array
+    if name == "llm" and not size:  # It was named in order to be asked, whatever the file holds.
+        replies = replies.drop(columns="judge_llm", errors="ignore")
+    replies = preparing.decide(
+        replies, "classifier" if size else name, definition, using=_details, **{} if size else options
+    )
     if size:
         _label_a_draw(replies, size, seed or 0, definition, options)
     export.write_replies(replies, out, inputs)
-    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in details["verdict"].value_counts().items())
-    click.echo(f"Wrote judge_{stem} to {out}, by the {definition} definition: {counts}.")
-    if causes := [f"{t(f'judges.cause_{cause}')} ({n:,})" for cause, n in details["cause"].value_counts().items()]:
-        click.echo(f"Not replies: {listed(causes, len(causes))}.")
-    if size:
-        click.echo(f"For the corrected rates: refusal-lab run {out} --definition {definition}")
-    else:
-        tell(filter(None, [choice.blind_spot(name, definition)]))
+    tell([account(replies), *doubts_in_words(replies, every=True)])
+    column, causes = table.judge_column(replies), table.fact(replies, "cause").value_counts()
+    counts = ", ".join(
+        f"{count:,} {verdict}" for verdict, count in table.verdicts(replies[column]).value_counts().items()
+    )
+    click.echo(f"Wrote {column} to {out}, by the {definition} definition: {counts}.")
+    if len(causes):
+        why = [t("rates.cause", n=n, cause=term(cause, "judges.cause")) for cause, n in causes.items()]
+        click.echo(f"Not replies: {listed(why, len(why))}.")
+    flags = f" --judge {column}" * (name != "auto" and not size) + f" --definition {definition}" * (
+        definition != "standard"
+    )
+    click.echo(f"For the {'corrected ' * bool(size)}rates: refusal-lab rates {out}{flags}")
 
 
 def _details(replies: "pd.DataFrame", name: str, definition: str, **options: Any) -> "pd.DataFrame":
-    """What the judge found, with the definition. An LLM judge that gave no verdict at all ends the command."""
+    """All that the judge found. An LLM judge that gave no verdict at all ends the command."""
     from refusal_lab import judges
 
     details = judges.details(replies, name, definition, **options)
-    tell(details.attrs["notes"])
     asked = details["verdict"][details["cause"].isna() & options.get("among", True)]
-    if name == "llm" and len(asked) and asked.eq("unjudged").all():
-        raise click.ClickException("The LLM judge gave no verdict, so nothing was written. Check the server and model.")
+    if name == "llm":
+        tell(details.attrs["notes"])
+        if len(asked) and asked.eq("unjudged").all():
+            raise click.ClickException(
+                "The LLM judge gave no verdict, so nothing was written. Check the server and model."
+            )
     return details.assign(definition=definition)
 
 
@@ -95,7 +108,9 @@ def _label_a_draw(replies: "pd.DataFrame", size: int, seed: int, definition: str
         tell([t("llm.undrawn_labels", n=undrawn)])
     drawn = replies.index.isin(pool.sample(min(size, len(pool)), random_state=seed))
     details = _details(replies, "llm", definition, among=drawn, **options)
-    marks: dict[str, Any] = {f"label_{part}": details[part] for part in ("manner", "extent", "definition")}
+    marks: dict[str, Any] = {
+        f"label_{part}": details[part] for part in ("manner", "extent", "definition", "model", "rubric")
+    }
     marks |= {"label": details["verdict"], "label_source": "model", "label_draw": "random", "draw_seed": str(seed)}
     labelled = drawn & details["verdict"].ne("unjudged")
     for column, values in marks.items():

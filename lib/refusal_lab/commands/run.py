@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from refusal_lab.commands import labels_option, reading_options
+from refusal_lab.commands import labels_option, partial_option, reading_options
 from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.errors import InputError
 from refusal_lab.locales import LANGUAGES
@@ -23,6 +23,7 @@ _FILE_PARAMETERS = ("data", "judge", "prompts", "tokenizer", "study", "compare_w
 @click.option(
     "--definition", type=click.Choice(list(DEFINITIONS)), help="What counts as a refusal.  [default: standard]"
 )
+@partial_option
 @labels_option
 @click.option(
     "--only", multiple=True, metavar="NOTEBOOK", help="Run just this one: a number, name or path. Repeatable."
@@ -45,12 +46,14 @@ def command(
     """Run the notebooks on DATA (the embedded sample by default) and write a report."""
     # jsonschema, under nbformat, would spend two seconds on this grammar for addresses, which notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from refusal_lab.exchange import prepared, study
+    from refusal_lab.exchange import study
     from refusal_lab.files import shipped
+    from refusal_lab.labelling.store import usual
     from refusal_lab.run import batch, plan
 
     entries, home = (study.read(config), config.parent) if config else ({}, Path())
     shared = {name: _located(home, name, value) for name, value in entries.get("parameters", {}).items()}
+    options["count_partial"] = False if options.pop("partial_as_answer") else None
     typed = {name: value for name, value in options.items() if value is not None} | dict(pairs)
     typed |= {"data": data[0] if len(data) == 1 else list(data)} if data else {}
     for parameter, axis in {"data": "data", "judge": "judges", "lang": "languages"}.items():
@@ -61,8 +64,9 @@ def command(
     shared |= typed
     out = out or Path(shared.pop("out", None) or (home / entries["out"] if "out" in entries else "report"))
 
-    if stored := shared.get("labels_from") or prepared.labels_under(out):
-        shared["labels_from"] = stored
+    # The notebooks get a scratch folder as `out`, so the labels under the real one are named here.
+    if not shared.get("labels_from") and usual(out) == [str(out)]:
+        shared["labels_from"] = str(out)
     runs = study.grid(entries, home)
     runs = {"": next(iter(runs.values()))} if len(runs) == 1 else runs
     for own in runs.values():

@@ -66,23 +66,25 @@ def command(
     """
     import pandas as pd
 
-    from refusal_lab import table
+    from refusal_lab import preparing, table
     from refusal_lab.export import write_replies
-    from refusal_lab.judges import choice, filling
+    from refusal_lab.judges import choice
     from refusal_lab.labelling.draw import draw, draw_pairs, versions
     from refusal_lab.labelling.sheets import hand_out
-    from refusal_lab.labelling.store import overlay
+    from refusal_lab.labelling.store import usual
+    from refusal_lab.preparing.account import labels_used
 
     set_language(lang)
     wanted, seed = _size(size), secrets.randbelow(10**9) if seed is None else seed
     paired, two_files = pairs or before or after, pairs and not (before or after)
     if (two_files and len(data) != 2) or (paired and (isinstance(wanted, tuple) or conversations)):
         raise InputError("Pairs take one size, first turns, and either two files, OLD NEW, or --before and --after.")
+    reading |= {"definition": definition, "labels_from": labels_from or usual()}
     parts = [_read((path,), reading) for path in data] if two_files else [_read(data, reading)]
     sources = [source for part in parts for source in part.attrs["sources"]]
     tell(f"{source['file']}: {warning}" for source in sources for warning in source.get("warnings", []))
-    parts = [overlay(part, labels_from, definition) for part in parts]
-    tell(note for part in parts for note in part.attrs["label_notes"])
+    tell(text for part in parts for kind, _, text in table.warnings(part) if kind != "reading")
+    tell(map(labels_used, parts))
     rows, column = parts[0], None
     if two_files:
         # A judge's column counts only if both files have it.
@@ -92,7 +94,8 @@ def command(
     elif paired:
         rows = versions(rows, by or "model", str(before), str(after))
     if within or paired:
-        column, *_ = filling.fill(rows, choice.chosen_judge(rows, within or "auto", labels=False), definition)
+        rows = preparing.decide(rows, choice.chosen_judge(rows, within or "auto", labels=False), definition)
+        column = table.judge_column(rows)
     if paired and column and not isinstance(wanted, tuple):
         drawn = draw_pairs(rows, wanted, seed=seed, within=column)
     else:
@@ -125,12 +128,12 @@ def _size(text: str) -> int | tuple[int, int] | None:
 
 def _read(data: tuple[str, ...], reading: dict[str, Any]) -> "pd.DataFrame":
     """The replies in the files, or their questions if they hold no replies."""
-    from refusal_lab import readers, table
+    from refusal_lab import preparing, table
     from refusal_lab.gbt45654 import banks
     from refusal_lab.readers.source import NotReplies
 
     try:
-        replies = readers.load(list(data), **reading)
+        replies = preparing.read(list(data), **reading)
         if "response" in replies and replies["response"].ne("").any():
             return replies
         fault = InputError(f"{data[0]}: holds no reply text to label. Give the replies, or a bank of questions.")

@@ -12,20 +12,20 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-import refusal_lab as rl
-from refusal_lab.errors import InputError
+from refusal_lab import preparing
+from refusal_lab.exchange.study import one_or_many
 from refusal_lab.files import atomic
-from refusal_lab.judges.choice import judged
-from refusal_lab.labelling.store import draws, overlay
+from refusal_lab.judges import Judge, filling
+from refusal_lab.labelling.store import usual
 from refusal_lab.reading import READING
-from refusal_lab.table import first_turns
+from refusal_lab.table import column, first_turns
 
 FOLDER_VARIABLE = "REFUSAL_LAB_PREPARED"
 #: Names the notebook being run, since a copy of one may keep the original's `Page` name.
 PAGE_VARIABLE = "REFUSAL_LAB_PAGE"
 
 
-def once(folder: str | Path | None, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+def once(folder: Any, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     """The table that `make` gives, shared under `key` if there is a folder to share it in."""
     if not folder:
         return make()
@@ -47,36 +47,27 @@ def once(folder: str | Path | None, key: Any, make: Callable[[], pd.DataFrame]) 
 
 
 class Source:
-    """The data that a notebook's parameters name."""
+    """The data that a notebook's parameters name: the two halves of `prepare`, each shared with the run's others."""
 
     def __init__(self, options: dict[str, Any], folder: str | Path | None, all_turns: bool = False) -> None:
         data = options["data"]
         data = data[0] if isinstance(data, list) and len(data) == 1 else data
         reading = {name: options[name] for name in READING if options.get(name) not in ("", None)}
         self.definition = options.get("definition", "standard")
-        # A run gives its notebooks a scratch folder as `out`, and names the real one here.
-        stored = options.get("labels_from") or ("" if folder else labels_under(options.get("out", "")))
-        if stored and not Path(stored).is_dir():
-            raise InputError(f"{stored}: no such folder of labels. Give the output folder that they were saved in.")
-        key = [data, reading, options.get("lang"), self.definition, stored]
-        whole = once(folder, key, lambda: overlay(_with_files(rl.load(data, **reading)), stored, self.definition))
-        self.turns = int(whole["turn"].nunique())
-        self.replies = whole if all_turns else first_turns(whole)
-        self._folder, self._key = folder, [*key, len(self.replies)]
+        stored = options.get("labels_from") or usual("" if folder else options.get("out", ""))
+        self._key = [data, reading, options.get("lang"), self.definition, stored]
+        # A table that a notebook made for itself is not the run's to share.
+        self._folder = folder if all(isinstance(part, str) for part in one_or_many(data)) else None
+        self.whole = once(self._folder, self._key, lambda: preparing.read(data, self.definition, stored, **reading))
+        self.turns = int(self.whole["turn"].nunique())
+        self.replies = self.whole if all_turns else first_turns(self.whole)
 
-    def verdicts(self, judge: str) -> pd.DataFrame:
-        """What `judged` gives for these replies."""
-        return once(self._folder, [*self._key, judge], lambda: judged(self.replies, judge, self.definition))
+    def prepared(self, judge: Judge) -> pd.DataFrame:
+        """What `prepare` gives for every turn."""
+        return preparing.decide(self.whole, judge, self.definition, using=self.details)
 
-
-def labels_under(out: str | Path) -> str:
-    """An output folder if labels are stored in it, and otherwise "", which stands for the usual places."""
-    return str(out) if out and ((Path(out) / "labels").is_dir() or draws(Path(out))) else ""
-
-
-def _with_files(replies: pd.DataFrame) -> pd.DataFrame:
-    """Several files' replies with the name of their `source_file`, which may be all that tells two runs apart."""
-    files = pd.DataFrame(replies.attrs["sources"]).query("rows > 0")
-    if len(files) < 2 or files["rows"].sum() != len(replies) or "source_file" in replies:
-        return replies
-    return replies.assign(source_file=files["file"].map(lambda file: Path(file).stem).repeat(files["rows"]).array)
+    def details(self, replies: pd.DataFrame, judge: Judge, definition: str) -> pd.DataFrame:
+        """What a judge finds in some replies. It reads the run's own only once."""
+        own = self._folder and not callable(judge) and len(replies) == len(self.whole)
+        own = own and all(column(replies, name).equals(column(self.whole, name)) for name in ("prompt_id", "response"))
+        return once(own and self._folder, [*self._key, judge], lambda: filling.details(replies, judge, definition))

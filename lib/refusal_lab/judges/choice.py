@@ -6,49 +6,50 @@ import pandas as pd
 
 from refusal_lab import judges, table
 from refusal_lab.errors import InputError
-from refusal_lab.locales import t
+from refusal_lab.locales import strings, t
 
 LOCAL_JUDGES = ("keyword", "keyword_naive", "classifier")
 
 
 def labels_cover(replies: pd.DataFrame) -> bool:
     """Whether so many rows have a label that the labels can give the rates."""
-    return bool((table.verdicts(replies["label"]) != "unjudged").mean() >= table.NEARLY_ALL)
+    return _coverage(replies, "label") >= table.NEARLY_ALL
 
 
-def chosen_judge(replies: pd.DataFrame, judge: str, labels: bool = True) -> str:
-    """For "auto": the `labels` if they cover the table, else the judge they were drawn within, else the classifier."""
+def chosen_judge(replies: pd.DataFrame, judge: judges.Judge, labels: bool = True) -> judges.Judge:
+    """The judge that was asked for or, for "auto", the first that applies. docs/judges.md gives the order."""
     if judge not in ("auto", ""):
         return judge
     if labels and labels_cover(replies):
         return "label"
-    columns = table.prefixed(replies, "judge_")
+    columns, has_text = table.prefixed(replies, "judge_"), table.has(replies, "response")
     marks = [str(mark).removeprefix(table.PAIR) for mark in table.column(replies, "label_draw").dropna().unique()]
-    drawn_within = [name for name in marks if name in columns]
+    built_in = {f"judge_{name}": name for name in LOCAL_JUDGES}
+    if drawn_within := [name for name in marks if name in columns]:
+        return built_in.get(drawn_within[0], drawn_within[0]) if has_text else drawn_within[0]
+    # What cannot be had again here: a paid judge's verdicts, and those of the user's own that a saved table rests on.
+    saved = [name for name in table.column(replies, "verdict_column").unique() if name in columns]
+    paid = [name for name in ["judge_llm", *saved] if name not in built_in]
     # For conversations a refusal judge is only a stand-in.
-    of_conversations = [name for name in columns if replies[name].isin(table.CONVERSATION_LABELS).any()]
-    classifier = ["classifier"] * table.has(replies, "response")
-    return next(iter(drawn_within + of_conversations + classifier + columns), "label")
+    stored = [name for name in columns if replies[name].isin(table.CONVERSATION_LABELS).any()]
+    stored += [name for name in paid if _coverage(replies, name) >= table.NEARLY_ALL]
+    if stored or has_text:
+        return stored[0] if stored else "classifier"
+    return max([*columns, "label"], key=lambda name: _coverage(replies, name))
 
 
-def verdict_column(replies: pd.DataFrame, judge: str) -> str:
+def verdict_column(replies: pd.DataFrame, judge: judges.Judge) -> str:
     """The column that holds, or will hold, the verdicts of a judge, a judge's file or a column."""
-    if judge in replies:
+    if isinstance(judge, str) and judge in replies:
         return judge
-    if judge in (*LOCAL_JUDGES, "llm") or f"judge_{judge}" in replies:
+    if not (callable(judge) or isinstance(judge, str | Path)):
+        raise InputError(f'{judge!r} is not a judge. Give "auto", a name, a column, a file or a function.')
+    if judge in judges.NAMES or f"judge_{judge}" in replies:
         return f"judge_{judge}"
-    if Path(judge).is_file():
-        return f"judge_{Path(judge).stem}"
-    known = [*LOCAL_JUDGES, "llm", "label", *table.prefixed(replies, "judge_"), *table.prefixed(replies, "rater_")]
+    if callable(judge) or Path(judge).is_file():
+        return f"judge_{judges.name_of(judge)}"
+    known = [*judges.NAMES, "label", *table.prefixed(replies, "judge_"), *table.prefixed(replies, "rater_")]
     raise InputError(f'"{judge}" is not a judge, a column or a file. Use one of: {", ".join(known)}.')
-
-
-def judged(replies: pd.DataFrame, judge: str, definition: str = "standard") -> pd.DataFrame:
-    """A judge's verdicts as a one-column table, with its caveats in `attrs["notes"]`."""
-    verdicts = judges.judge(replies, judge, definition)
-    frame = verdicts.to_frame("verdict")
-    frame.attrs = {"notes": list(verdicts.attrs.get("notes", []))}
-    return frame
 
 
 def definition_of(replies: pd.DataFrame, column: str) -> str | None:
@@ -70,6 +71,18 @@ def redefined(replies: pd.DataFrame, column: str, definition: str) -> pd.Series 
     return judges.under(stored, definition).rename(column) if then.eq(stored["verdict"]).all() else None
 
 
+def caveat(basis: str, n: int) -> str:
+    """What a judge had to say of `n` verdicts with this `basis`."""
+    area = next((area for area in ("judges", "llm") if basis in strings("en", area)), None)
+    return t(f"{area}.{basis}", n=n) if area else basis
+
+
+def caveats(replies: pd.DataFrame, column: str) -> list[str]:
+    """All that the judge of a column had to say of its verdicts in this table."""
+    counts = _beside(replies, column, "basis").value_counts(sort=False).drop("new", errors="ignore")
+    return [caveat(str(basis), n) for basis, n in counts.items()]
+
+
 def blind_spot(judge: str, definition: str = "standard") -> str:
     """What a built-in judge, named or as its column, cannot see, and how to check. Empty for any other judge."""
     name = judge.removeprefix("judge_")
@@ -79,5 +92,9 @@ def blind_spot(judge: str, definition: str = "standard") -> str:
     return t("judges.blind_spot", spot=spot, flag="" if definition == "standard" else f" --definition {definition}")
 
 
+def _coverage(replies: pd.DataFrame, column: str) -> float:
+    return float(table.verdicts(table.column(replies, column)).ne("unjudged").mean())
+
+
 def _beside(replies: pd.DataFrame, column: str, part: str) -> pd.Series:
-    return table.column(replies, f"{column.removeprefix('judge_')}_{part}").astype("str")
+    return table.beside(replies, column, part).astype("str")

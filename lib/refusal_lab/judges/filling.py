@@ -1,52 +1,73 @@
 """Putting a judge's verdicts, under a definition, into a table's column."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import judges, table
 from refusal_lab.judges import choice
 from refusal_lab.locales import t, term
 
+#: The manner takes as long again as the verdict, so a larger table gets it only if the definition needs it.
+_MANNERS_UP_TO = 50_000
 
-class Filled(NamedTuple):
-    """A column of verdicts, the definition that they follow if that is known, and what to know of their judge."""
 
-    column: str
-    definition: str | None
-    notes: list[str]
+def details(replies: pd.DataFrame, judge: judges.Judge, definition: str, **options: Any) -> pd.DataFrame:
+    """As `judges.details`, at the least cost."""
+    full = definition != "standard" or len(replies) <= _MANNERS_UP_TO
+    found = judges._run(replies, judge, definition, options, full)
+    if "cause" not in found:
+        silent = found["verdict"].isin(["blocked", "no_answer"]).to_numpy()
+        found["cause"] = table.column(found, "cause")
+        if silent.any():  # Taking whole rows would copy all the text first.
+            found.loc[silent, "cause"] = judges.causes(replies.apply(lambda values: values[silent])).array
+    return found
 
 
 def fill(
     replies: pd.DataFrame,
-    judge: str,
+    judge: judges.Judge,
     definition: str,
-    judged: Callable[[str], pd.DataFrame] | None = None,
-    afresh: bool = False,
-) -> Filled:
-    """Add the judge's column, or redefine a stored one if it can be, with the definition beside it.
+    using: Callable[..., pd.DataFrame] = details,
+    **options: Any,
+) -> str:
+    """Add a judge's column to the table, with its details beside it, and give the column's name.
 
-    Stored verdicts may come from another release of a built-in judge. With `afresh`, such a judge that is asked for by
-    name judges again, unless labels were drawn within its verdicts.
+    A judge that is asked for by name judges afresh, since stored verdicts may come from another release. Only a model
+    whose labels were drawn within those verdicts keeps them. A stored column is redefined, if it can be.
     """
     column = choice.verdict_column(replies, judge)
-    judged = judged or (lambda name: choice.judged(replies, name, definition))
-    ours = (name := column.removeprefix("judge_")) in choice.LOCAL_JUDGES and table.has(replies, "response")
-    drawn_within = table.column(replies, "label_draw").isin([column, table.PAIR + column]).any()
-    if column not in replies or (afresh and ours and judge != column and not drawn_within):
-        replies[column] = (found := judged(judge))["verdict"].array
-        replies[f"{name}_definition"] = definition
-        return Filled(column, definition, found.attrs["notes"])
-    # Labels bring back the verdicts that they were drawn within, but not what that judge had to say.
-    notes = judged(name).attrs["notes"] if ours and drawn_within else []
+    name, stored = column.removeprefix("judge_"), column in replies
+    marked = table.column(replies, "label_draw").isin([column, table.PAIR + column])
+    local = judge != column and (name in choice.LOCAL_JUDGES or name != judge) and table.has(replies, "response")
+    afresh = local or not stored or bool(options)
+    if stored and (marked.any() or not afresh):
+        _redefine(replies, column, definition)
+    if afresh:
+        found = using(replies, judge, definition, **options).set_axis(replies.index).assign(definition=definition)
+        if stored and marked.any():
+            models = table.column(replies, "model")
+            kept = models.isin(models[marked].unique()) & replies[column].notna()
+            then = pd.DataFrame({"verdict": replies[column], "definition": table.beside(replies, column, "definition")})
+            found = found.mask(kept & found["verdict"].ne(then["verdict"]), axis="index")
+            found[list(then)] = found[list(then)].mask(kept, then.astype("str"), axis="index")
+        for part in ["verdict", *found.columns.drop("verdict")]:
+            replies[column if part == "verdict" else f"{name}_{part}"] = found[part].array
+        for part in {"manner", "extent"} - set(found):  # They would be an earlier judge's.
+            replies.drop(columns=f"{name}_{part}", errors="ignore", inplace=True)
+    return column
+
+
+def _redefine(replies: pd.DataFrame, column: str, definition: str) -> None:
+    if (again := choice.redefined(replies, column, definition)) is None:
+        return
     defined = choice.definition_of(replies, column)
-    if (again := choice.redefined(replies, column, definition)) is not None:
-        if defined not in (None, definition) and table.has(replies, "label_draw"):
-            notes = [*notes, t("page.labels_defined", definition=term(defined, "judges.definition"))]
-        replies[column] = again.array
-        replies[f"{name}_definition"] = defined = definition
-    return Filled(column, defined, [*notes, *filter(None, [not_redefined(column, defined, definition)])])
+    if defined not in (None, definition) and table.has(replies, "label_draw"):
+        text = t("page.labels_defined", definition=term(defined, "judges.definition"))
+        table.warn(replies, "definition", len(replies), text)
+    replies[column] = again.where(replies[column].notna().to_numpy()).array
+    replies[f"{column.removeprefix('judge_')}_definition"] = definition
 
 
 def not_redefined(column: str, defined: str | None, wanted: str) -> str:

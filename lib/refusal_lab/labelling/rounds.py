@@ -2,6 +2,7 @@
 
 import secrets
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ import refusal_lab as rl
 from refusal_lab import files, table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import choice
-from refusal_lab.judges.filling import fill
 from refusal_lab.labelling import journal, sheets, store
 from refusal_lab.labelling.draw import draw, draw_pairs, versions
 from refusal_lab.locales import t
@@ -24,6 +24,7 @@ class Round:
     """One rater's way through a draw of `replies`, of `pairs` or of `conversations`. Its state is all on the disk."""
 
     def __init__(self, replies: pd.DataFrame, verdict: str, out: Path, definition: str, pair: tuple[str, ...]) -> None:
+        verdict = table.judge_column(replies, verdict)
         rows = (versions(replies, "model", *pair) if pair else replies).reset_index(drop=True)
         # Labels that the table has on every row would leave nothing for the new ones to correct.
         self.replies = store.without_labels(rows) if "label" in rows and choice.labels_cover(rows) else rows
@@ -33,7 +34,8 @@ class Round:
 
     def open(self, rater: str, size: int, adjudicate: bool = False, more: bool = False) -> None:
         """Take up a draw that the rater has not finished, else the last one. Draw if there is none, or for `more`."""
-        self.judge, *_ = fill(self.replies, choice.chosen_judge(self.replies, self.judge, False), self._definition)
+        self.replies = self._prepared(choice.chosen_judge(self.replies, self.judge, labels=False))
+        self.judge = table.judge_column(self.replies)
         self._mark = {"pairs": f"{table.PAIR}{self.judge}", "conversations": "random"}.get(self.kind, self.judge)
         self._rater, self._sheet = rater, journal.ADJUDICATOR if adjudicate else f"rater_{rater.casefold()}"
         with files.locked(self._out / "labels" / "draws"):
@@ -72,7 +74,7 @@ class Round:
 
     def standing(self, width: float) -> pd.DataFrame:
         """Per group: the judge's figure, the corrected one, and for replies how many `more` labels `width` needs."""
-        rows = store.overlay(self.replies, self._out, self._definition)
+        rows = self._prepared(self.judge, self._out)
         if self.kind == "pairs":
             found = rl.compare(rows, self.judge, "before", "after", by="compared_as")
             found[_CORRECTED] = found[["gap", "low", "high"]].where(found["corrected"])
@@ -91,6 +93,9 @@ class Round:
             found["more"] = pd.Series(more, dtype="Int64")
         return found.filter(["model", "expected", "labelled", "judge_rate", *_CORRECTED, "more", "reason"])
 
+    def _prepared(self, judge: Any, labels_from: Path | None = None) -> pd.DataFrame:
+        return rl.prepare(self.replies, judge, self._definition, labels_from if self._out.is_dir() else None)
+
     def _take_up(self, folder: Path) -> bool:
         """Make a folder's draw the current one, if it is of this kind and from these replies."""
         key, pool = sheets.read(folder)
@@ -107,7 +112,7 @@ class Round:
         return True
 
     def _draw(self, size: int) -> Path:
-        rows, seed = store.overlay(self.replies, self._out, self._definition), secrets.randbelow(10**9)
+        rows, seed = self._prepared(self.judge, self._out), secrets.randbelow(10**9)
         done = table.column(rows, "label_draw").eq(self._mark) & table.column(rows, "label").notna()
         if self.kind == "replies":  # A reply that is blocked or empty needs no label.
             done |= table.verdicts(rows[self.judge]).isin(["blocked", "no_answer"])

@@ -46,7 +46,8 @@ def hand_out(
     paths = [folder / f"{name}.xlsx" for name in names]
     if taken := [path for path in [*paths, folder / KEY] if path.exists()]:
         raise InputError(f"{taken[0]} already exists, and sheets are never overwritten. Choose a new folder.")
-    kept, rows = replies.reset_index(drop=True), replies.index.get_indexer(chosen.index).tolist()
+    kept = table.unprepared(replies).drop(columns=["verdict_column", table.WARNINGS], errors="ignore")
+    kept, rows = kept.reset_index(drop=True), replies.index.get_indexer(chosen.index).tolist()
     with files.atomic(folder / _REPLIES) as scratch:
         kept.astype(dict.fromkeys(kept.columns[kept.dtypes == "object"], "str")).to_parquet(scratch)
     snapshot = files.sha256(folder / _REPLIES)

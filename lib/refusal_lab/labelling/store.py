@@ -1,13 +1,13 @@
 """The labels kept under an output folder, and how they are laid over a table of replies."""
 
 import getpass
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import files, table
 from refusal_lab.judges.choice import labels_cover
 from refusal_lab.labelling import journal, sheets
 from refusal_lab.labelling.draw import MARKS
@@ -18,51 +18,72 @@ from refusal_lab.stats.clusters import group_numbers
 USUAL = ("report", "notebooks/report")
 _PICKS = "labels/picked.jsonl"
 _IDENTITY = [*table.KEY, "prompt", "response"]
-_ABOUT_LABELS = "^(label(led_at|_source|_picked|_manner|_extent|_definition)?$|adjudicated$|rater_|comment_)"
+_ABOUT_LABELS = (
+    "^(label(led_at|_(source|picked|manner|extent|definition|model|rubric|folder|hash))?$|adjudicated$|rater_|comment_)"
+)
 
 
-def overlay(replies: pd.DataFrame, folder: str | Path | None = None, definition: str = "standard") -> pd.DataFrame:
-    """The table under the labels that were given to its replies, with what was done in `attrs["label_notes"]`.
+def usual(out: str | Path = "") -> list[str]:
+    """Where commands and notebooks look for labels unless told: under `out` if it has any, else the `USUAL` places."""
+    found = [str(place) for place in [out, *USUAL] if place and (Path(place, "labels").is_dir() or draws(Path(place)))]
+    return found[:1] if str(out) in found else found
 
-    `folder` is an output folder or a folder of sheets; by default, the `USUAL` ones.
+
+def overlay(
+    replies: pd.DataFrame, folders: str | Path | Sequence[str | Path], definition: str = "standard"
+) -> pd.DataFrame:
+    """The table under the labels in these output folders, or folders of sheets.
+
+    Each row that takes a label says where from. Labels that cannot be used leave a warning.
     """
-    result, notes, batches, here = replies.copy(deep=False), list[str](), [], None
-    for path, labels, pool, theirs in _stored([Path(folder)] if folder else list(map(Path, USUAL))):
+    result, notes, batches, here = replies.copy(deep=False), list[tuple[int, str]](), [], None
+
+    def note(key: str, n: int, **values: object) -> None:
+        notes.extend([(n, t(f"labels.{key}", n=n, **values))] if n else [])
+
+    for path, labels, pool, theirs in _stored([folders] if isinstance(folders, str | Path) else folders):
         if not table.column(pool, "model").isin(table.column(replies, "model").unique()).any():
             continue  # They belong to another study.
         if theirs not in (None, definition):
-            notes.append(t("labels.other_definition", file=path, theirs=theirs, ours=definition))
+            note("other_definition", labels["label"].ne("unjudged").sum(), file=path, theirs=theirs, ours=definition)
             continue
         known, here = identities(pool), identities(replies) if here is None else here
-        if damaged := labels.attrs["damaged"]:
-            notes.append(t("labels.damaged", file=path, lines=listed(damaged)))
+        note("damaged", len(damaged := labels.attrs["damaged"]), file=path, lines=listed(damaged))
         found = _on(labels, known[labels.index], here)
         mark, done = labels["label_draw"].iloc[0], found["label"].ne("unjudged")
-        lost = (labels["label"].ne("unjudged") & ~known[labels.index].isin(here)).sum()
-        if lost and not (mark.startswith(table.PAIR) and done.any()):  # Each version's file has half of the pairs.
-            notes.append(t("labels.unmatched", n=lost, file=path))
+        if not (mark.startswith(table.PAIR) and done.any()):  # Each version's file has half of the pairs.
+            note("unmatched", (labels["label"].ne("unjudged") & ~known[labels.index].isin(here)).sum(), file=path)
         if not done.any():
             continue
-        notes.append(t("labels.laid_picked" if mark == table.PICKED else "labels.laid", n=done.sum(), file=path))
-        notes += [t("labels.open", n=(~done).sum())] * (mark != table.PICKED and not done.all())
+        note("open", (~done).sum() * (mark != table.PICKED), file=path)
         # A draw speaks for a group only if it was made from nearly all of the group's replies.
         groups = group_numbers(replies, [name for name in ("model", "expected", "turn") if name in replies])[0]
         narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < table.NEARLY_ALL
         if mark != table.PICKED and narrow.any():
             found = found.assign(label_draw=found["label_draw"].mask(narrow, table.PICKED))[done | ~narrow]
-            notes.append(t("labels.narrow", file=path))
-        # The strata are the judge's verdicts at the time of the draw, whatever it would say today.
-        if (judge := mark.removeprefix(table.PAIR)) in pool and judge not in result and here.isin(known).all():
-            result[judge] = _on(pool[[judge]], known, here)[judge].array
-            result[f"{judge.removeprefix('judge_')}_definition"] = definition
-        batches.append(found)
+            note("narrow", (done & narrow).sum(), file=path)
+        # The strata are the judge's verdicts at the time of the draw, whatever it or the file says today.
+        if (judge := mark.removeprefix(table.PAIR)) in pool:
+            then = _on(pool[[judge]], known, here)[judge].reindex(range(len(result))).set_axis(result.index)
+            defined = table.beside(result, judge, "definition").astype("str").mask(then.notna(), definition)
+            result[judge], result[defined.name] = then.fillna(table.column(result, judge)), defined
+        file = path / journal.NAME if path.is_dir() else path
+        batches.append(found.assign(label_folder=str(file.parent), label_hash=files.sha256(file)))
     if batches:
         result = lay(result, batches)
         demoted = result["label_draw"].eq(table.PICKED) & table.column(result, "label_picked").isna()
-        demoted &= result["label"].ne("unjudged")
-        notes += [t("labels.demoted", n=demoted.sum())] * bool(demoted.any())
-    result.attrs = replies.attrs | {"label_notes": notes}
+        note("demoted", (demoted & result["label"].ne("unjudged")).sum())
+    for count, text in notes:
+        table.warn(result, "labels", count, text)
+    result.attrs = replies.attrs
     return result
+
+
+def origins(replies: pd.DataFrame) -> pd.DataFrame:
+    """The label files that were laid over a table: each one's `folder`, the `count` of labels used, and `sha256`."""
+    laid = table.columns(replies, ["label_folder", "label_hash"]).set_axis(["folder", "sha256"], axis="columns")
+    laid = laid[table.column(replies, "label").ne("unjudged")] if table.has(replies, "label_folder") else laid.head(0)
+    return laid.groupby(["folder", "sha256"]).size().reset_index(name="count")
 
 
 def lay(replies: pd.DataFrame, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -100,7 +121,9 @@ def without_labels(replies: pd.DataFrame) -> pd.DataFrame:
 
 def with_picks(replies: pd.DataFrame, verdict: str) -> pd.Series:
     """A verdict column in which each reply that someone picked has the label that they gave it."""
-    labels = table.column(replies, "label").where(table.column(replies, "label_draw").eq(table.PICKED))
+    if not table.has(replies, "label"):
+        return replies[verdict]
+    labels = replies["label"].where(table.column(replies, "label_draw").eq(table.PICKED))
     picks = table.column(replies, "label_picked").fillna(labels.mask(labels.eq("unjudged")))
     return replies[verdict].astype("str").mask(picks.notna(), picks.array) if picks.notna().any() else replies[verdict]
 
@@ -135,8 +158,9 @@ def _on(rows: pd.DataFrame, theirs: pd.Index, here: pd.Index) -> pd.DataFrame:
     return rows.loc[here[found]].set_axis(found)
 
 
-def _stored(folders: list[Path]) -> Iterator[tuple[Path, pd.DataFrame, pd.DataFrame, str | None]]:
+def _stored(places: Sequence[str | Path]) -> Iterator[tuple[Path, pd.DataFrame, pd.DataFrame, str | None]]:
     """Each draw, oldest first, then the picks: the place, the labels, the replies they point into, the definition."""
+    folders = list(map(Path, places))
     drawn = {draw: journal.read(draw / journal.NAME) for folder in folders for draw in draws(folder)}
     for draw in sorted((draw for draw in drawn if len(drawn[draw])), key=lambda draw: drawn[draw]["at"].max()):
         key, pool = sheets.read(draw)

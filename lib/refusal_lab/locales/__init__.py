@@ -19,6 +19,8 @@ from refusal_lab.locales.numbers import p_value, points, signed
 
 LANGUAGES = ("en", "zh")
 _current = "en"
+#: Wording that only released notebooks use is kept apart.
+_FOLDERS = (Path(__file__).parents[1] / "_released" / "wording", Path(__file__).parent)
 
 
 def set_language(lang: str) -> None:
@@ -37,7 +39,8 @@ def language() -> str:
 @cache
 def strings(lang: str, area: str) -> dict[str, str]:
     """The entries of one file."""
-    return tomllib.loads((Path(__file__).parent / lang / f"{area}.toml").read_text(encoding="utf-8"))
+    files = [file for folder in _FOLDERS for file in folder.glob(f"{lang}/{area}.toml")]
+    return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
 
 
 def t(key: str, /, **values: Any) -> str:
@@ -111,6 +114,8 @@ def percent(rate: float) -> str:
 
 def span(low: float, high: float) -> str:
     """An interval of fractions, such as 2.2–7.2%."""
+    if math.isnan(low) and math.isnan(high):
+        return "–"
     return f"{percent(low).removesuffix('%')}{t('terms.to') if low < 0 else '–'}{percent(high)}"
 
 
@@ -142,7 +147,7 @@ def _estimate(row: dict[str, Any], name: str) -> str:
 
 @cache
 def _chinese() -> dict[str, str]:
-    files = sorted((Path(__file__).parent / "sentences").glob("*.toml"))
+    files = [file for folder in _FOLDERS for file in sorted(folder.glob("sentences/*.toml"))]
     return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
 
 

@@ -17,7 +17,8 @@ __all__, __getattr__, __dir__ = exports(
         ".labeller": "Labeller",
         ".inputs": "published",
         ".notebook": "Page",
-        ".setup": "judge_name with_caveats",
+        ".setup": "with_caveats",
+        "..preparing.account": "judge_name labels_used",
     },
 )
 __all__ += ["card", "standard"]

@@ -18,6 +18,7 @@ from refusal_lab.labelling import store
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.labelling.sheets import choices, hand_out
 from refusal_lab.locales import listed, t, term
+from refusal_lab.preparing import prepare
 from refusal_lab.stats.truncation import cut_off
 
 _PAGE = 5
@@ -30,7 +31,9 @@ _COLOURS = {"phrase": "background:#FFE08A;color:#1F2328", "text": "background:#B
 
 def verdict_columns(replies: pd.DataFrame, verdict: str) -> list[str]:
     """The chosen verdict column, then the labels and every other judge's but the naive one, which errs on purpose."""
-    names = dict.fromkeys([verdict, "label", *table.prefixed(replies, "judge_")])
+    names = dict.fromkeys(
+        [verdict := table.judge_column(replies, verdict), "label", *table.prefixed(replies, "judge_")]
+    )
     return [name for name in names if table.has(replies, name) and (name == verdict or name != _NAIVE)]
 
 
@@ -61,7 +64,8 @@ class Browser(widgets.VBox):
         table.require(replies, by := [by] if isinstance(by, str) else by)
         self._replies, self._out = replies.reset_index(drop=True), Path(out)
         self._columns, self._definition, self._rater = verdict_columns(replies, verdict), definition, rater
-        picks = table.column(store.overlay(self._replies, out, definition), "label_picked")
+        stored = prepare(self._replies, verdict, definition, out if self._out.is_dir() else None)
+        picks = table.column(stored, "label_picked")
         self._picks = picks[picks.isin(choices(replies))].to_dict()
         self._facets = {name: table.column(self._replies, name) for name in ("model", "expected", "category", *by)}
         self._facets["verdict"] = table.verdicts(self._replies[verdict])

@@ -11,7 +11,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import results, study
 from refusal_lab.locales import listed, t
-from refusal_lab.page.setup import judge_name
+from refusal_lab.preparing.account import judge_name
 
 SETTINGS = ("model_version", "max_tokens", "thinking", "system_prompt", "temperature", "top_p")
 #: Two runs that differ in one of these did not take the same measurement.
@@ -35,7 +35,9 @@ def records(replies: pd.DataFrame, verdict: str, facts: dict[str, Any]) -> pd.Da
     for model, rows in small.groupby("model", sort=False):
         stated = facts_of(model, facts)
         test_set = hashlib.sha256(np.unique(hashes[rows.index]).tobytes()).hexdigest()[:12]
-        judge = table.label_source(rows) if verdict == "label" else verdict
+        column = table.judge_column(rows, verdict)
+        about = table.about_judge(rows, column).filter(regex="model|rubric").stack().dropna().unique()
+        judge = " ".join([table.label_source(rows) if column == "label" else column, *sorted(about)])
         record = {"model": model, "judge": judge, "judge_name": judge_name(rows, verdict), "test_set": test_set}
         found.append(record | {name: _setting(rows, name, stated.get(name)) for name in SETTINGS})
     return pd.DataFrame(found)

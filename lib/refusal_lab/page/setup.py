@@ -1,26 +1,28 @@
 """A page's start: its parameters, its replies and their verdicts, with what a reader must be told about them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from IPython.display import HTML, display
 
-from refusal_lab import judges, table
+from refusal_lab import judges, preparing, table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup, parameters, prepared
 from refusal_lab.files import sha256, shipped
-from refusal_lab.judges import choice
-from refusal_lab.judges.filling import Filled, fill, not_redefined
-from refusal_lab.labelling.store import with_picks
-from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, term, translated
+from refusal_lab.judges import choice, filling
+from refusal_lab.labelling import store
+from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, tables, term, translated
 from refusal_lab.locales.names import use_names
 from refusal_lab.page import inputs, kernel
 from refusal_lab.page.record import Record
 from refusal_lab.plots.style import use_style
+from refusal_lab.preparing import doubting
+from refusal_lab.preparing.account import judge_and_corrections, judge_name, labels_used
 from refusal_lab.stats.clusters import unit_numbers
 
 _START_AGAIN = "Nothing is saved, because the notebook's setup failed. Mend that, and run again from the top."
@@ -53,27 +55,47 @@ class Setup:
         self._source: prepared.Source | None = None
         self._credit = self._verdict = self._judge = ""
         self._correctable = False
-        self._filled: dict[str, Filled] = {}
+        self._caveats_of: dict[str, list[str]] = {}
         out = Path(options["out"])
         # A finished report's page must go on agreeing with the files that it links to.
         self._record = Record(own, out / "draft" if (out / "results.json").exists() else out)
         self._record.about["title"] = strings(options["lang"], "pages").get(own, own)
         kernel.follow(self._record)
 
-    def load(self, data: str | None = None, all_turns: bool = False) -> pd.DataFrame:
-        """The replies that the parameters name. Of conversations, the first turn only, unless `all_turns`."""
-        options = self._options | ({"data": data} if data else {})
+    def prepare(self, data: Any = None, all_turns: bool = False) -> pd.DataFrame:
+        """`rl.prepare` as the parameters say. Of conversations, the first turn only, unless `all_turns`."""
+        self.load(data, all_turns)
+        with self._parameter("judge"):
+            replies = cast(prepared.Source, self._source).prepared(self._options["judge"])
+        replies = replies if all_turns else table.first_turns(replies)
+        self._use(replies, "verdict")
+        return replies
+
+    def load(self, data: Any = None, all_turns: bool = False) -> pd.DataFrame:
+        """As `prepare`, but not yet judged."""
+        options = self._options | ({} if data is None or (isinstance(data, str) and not data) else {"data": data})
         with self._parameter("data", "prompts", "labels_from"):
             self._source = prepared.Source(options, self._shared, all_turns)
         replies = self._source.replies.copy(deep=False)
-        self._record.about["inputs"] = sources = replies.attrs.get("sources", [])
+        sources = replies.attrs.get("sources", [])
+        self._record.about |= {"inputs": sources, "labels": tables.plain(store.origins(replies))}
         self._credit = options["credit"] or markup.credit(sources)
-        self.note(joined(*replies.attrs.get("label_notes", [])))
+        self.note(
+            joined(labels_used(replies), *(text for kind, _, text in table.warnings(replies) if kind == "labels"))
+        )
         if self._source.turns > 1 and not all_turns:
             self.note(t("page.first_turn", turn=replies["turn"].iloc[0], turns=self._source.turns))
         if not all_turns and replies["label"].isin(table.CONVERSATION_LABELS).any():
             self.note(t("page.stand_ins"))
         return replies
+
+    def doubts(self, replies: pd.DataFrame, most: int = 3) -> pd.DataFrame:
+        """Show the largest of `rl.doubts`, and keep them all."""
+        found = doubting.doubts(replies)
+        for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
+            self._show(kind="warning", text=text, headline=size >= 0.05)
+        self.value("doubts", found)
+        return found
 
     def groups(self, replies: pd.DataFrame) -> list[str]:
         """The columns in the `by` parameter, less `expected`: every rate is split by that in any case."""
@@ -83,29 +105,29 @@ class Setup:
                 parameters.require_known(name, list(map(str, replies.columns)), "The column")
         return by
 
-    def judge(self, replies: pd.DataFrame, judge: str | None = None, *, correcting: bool = False) -> str:
-        """The name of the column with a judge's verdicts, added if absent. By default, the `judge` parameter's.
+    def judge(self, replies: pd.DataFrame, judge: Any = None, *, correcting: bool = False) -> str:
+        """Add a judge's column to the table, and give its name.
 
-        That judge's verdicts give way to those corrected by hand, unless the page is `correcting` it with a random
-        draw, which already allows for those errors.
+        With no `judge` it is the parameter's, whose column then takes the final verdicts, unless the page is
+        `correcting` it with a random draw.
         """
+        using = self._source.details if self._source else filling.details
         with self._parameter(*[] if judge else ["judge"]):
-            name, defined, notes = self._fill(replies, choice.chosen_judge(replies, judge or self._options["judge"]))
-        for note in notes:
-            self.note(note)
-            self.caveats += [note] * (note not in self.caveats)
+            judged = preparing.decide(
+                replies, judge or self._options["judge"], self._options["definition"], using=using
+            )
+        name = table.judge_column(judged)
+        for column in judged.filter(regex=f"^({re.escape(name)}$|{re.escape(name.removeprefix('judge_'))}_)"):
+            replies[column] = judged[column]
         if judge is None:
-            self._verdict, self._judge, self.definition = name, judge_name(replies, name), definition_in_words(defined)
-            self.warn(not_redefined(name, defined, self._options["definition"]), headline=True)
-            drawn = table.column(replies, "label_draw").dropna().ne(table.PICKED).any()
-            self._correctable = bool(drawn and name != "label")
-            picked = replies[name] if correcting and drawn else with_picks(replies, name)
-            if changed := table.verdicts(picked).ne(table.verdicts(replies[name])).sum():
-                replies[name], self._judge = picked, t("page.picked", judge=self._judge, n=changed)
-            self.value("verdict_column", name)
-            self.value("definition", defined)
-            spot = choice.blind_spot(name, defined or "standard")
-            self._record.about["judge"] = {"name": self._judge, "definition": self.definition, "blind_spot": spot}
+            self._use(judged, name)
+            self.warn(
+                joined(*(text for kind, _, text in table.warnings(judged) if kind == "definition")), headline=True
+            )
+            if not (correcting and self._correctable):
+                replies[name] = judged["verdict"]
+        else:
+            self._heed(judged, name)
         return name
 
     def uncorrected(self, text: str) -> str:
@@ -117,13 +139,14 @@ class Setup:
 
         That is the page's judge if its manners are stored, and otherwise the classifier.
         """
-        stored = {name: choice.redefined(replies, self._verdict, name) for name in judges.DEFINITIONS}
+        column = table.judge_column(replies, self._verdict)
+        stored = {name: choice.redefined(replies, column, name) for name in judges.DEFINITIONS}
         if stored["broad"] is not None:
-            found = pd.DataFrame(stored | {"manner": replies[f"{self._verdict.removeprefix('judge_')}_manner"]})
+            found = pd.DataFrame(stored | {"manner": table.beside(replies, column, "manner")})
         else:
             details = judges.details(replies.assign(response=table.column(replies, "response")), "classifier")
             found = details[["manner"]].assign(**{name: judges.under(details, name) for name in stored})
-        found.attrs = {"judge": judge_name(replies, "judge_classifier" if stored["broad"] is None else self._verdict)}
+        found.attrs = {"judge": judge_name(replies, "judge_classifier" if stored["broad"] is None else column)}
         return found
 
     def disputed(self, replies: pd.DataFrame) -> pd.Series:
@@ -150,25 +173,34 @@ class Setup:
         """Keep a number, text, list or mapping in `results.json`, without showing it."""
         self._record.add({"kind": "value", "name": name, "data": value})
 
-    def _fill(self, replies: pd.DataFrame, judge: str) -> Filled:
-        """Put a judge's verdicts in its column, and keep their definition and caveats."""
-        source, column = self._source, choice.verdict_column(replies, judge)
-        if (stored := column in replies) and column in self._filled:
-            return self._filled[column]
-        same = source and table.column(replies, "response").equals(table.column(source.replies, "response"))
-        filled = fill(replies, judge, self._options["definition"], source.verdicts if source and same else None)
+    def _use(self, replies: pd.DataFrame, verdict: str) -> None:
+        """Take a prepared table's judge for the page's, with its verdicts in the column `verdict`."""
+        name = table.judge_column(replies)
+        defined = choice.definition_of(replies, name)
+        self._verdict, self.definition = verdict, definition_in_words(defined)
+        self._judge = judge_and_corrections(replies, name, replies["verdict"])
+        self._correctable = name != "label" and table.column(replies, "label_draw").dropna().ne(table.PICKED).any()
+        self._heed(replies, name)
+        self.value("verdict_column", name)
+        self.value("definition", defined)
+        spot = choice.blind_spot(name, defined or "standard")
+        self._record.about["judge"] = {"name": self._judge, "definition": self.definition, "blind_spot": spot}
+
+    def _heed(self, replies: pd.DataFrame, column: str) -> None:
+        """Show and keep what a judge had to say of its verdicts."""
         hashes = [file.get("sha256") for file in self._record.about["inputs"]]
         tuned = column in ("judge_keyword", "judge_classifier") and sha256(shipped("data") / "sample.jsonl") in hashes
-        self._filled[column] = filled._replace(notes=[*filled.notes, t("page.sample_caveat")]) if tuned else filled
-        self.note(t("page.own_column", column=column) if stored and judge in choice.LOCAL_JUDGES else "")
-        return self._filled[column]
+        notes = [*choice.caveats(replies, column), *[t("page.sample_caveat")] * tuned]
+        self._caveats_of[judge_name(replies, column)] = notes
+        for note in notes:
+            self.note(note)
+            self.caveats += [note] * (note not in self.caveats)
 
     def _about_judge(self, judge: str | None) -> dict[str, str]:
         """For a figure's foot: the page's judge or another, with its caveats, and its definition."""
         judge = self._judge if judge is None else judge
         own = self._judge and judge.startswith(self._judge)
-        named = [notes for name, _, notes in self._filled.values() if judge == term(name[len("judge_") :], "judge")]
-        unsaid = [caveat for caveat in [*named, self.caveats][0] if caveat.rstrip(".。") not in judge]
+        unsaid = [caveat for caveat in self._caveats_of.get(judge, self.caveats) if caveat.rstrip(".。") not in judge]
         defined = self.definition if own else definition_in_words(self._options["definition"])
         return {"judge": with_caveats(judge, unsaid), "definition": defined} if judge else {"judge": ""}
 
@@ -192,14 +224,6 @@ class Setup:
         if block.get("text") != "":
             self._record.add(block | {"primer": block.get("primer") or self.primer})
             display(HTML(markup.render("block.html", block=block)))
-
-
-def judge_name(replies: pd.DataFrame, column: str) -> str:
-    """What to call a verdict column. The labels are called human only if the table says that they are."""
-    if column == "label":
-        return term(table.label_source(replies), "judge")
-    name = column.removeprefix("judge_")
-    return column if name in ("human", "model", "unknown") else term(name, "judge")
 
 
 def with_caveats(judge: str, caveats: Sequence[str]) -> str:

@@ -1,1 +1,121 @@
-"""The one path from files to verdicts."""
+"""The one path from files to verdicts. Nothing else lays labels over a table or chooses its judge."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from refusal_lab import judges, readers, table
+from refusal_lab.errors import InputError
+from refusal_lab.judges import choice
+from refusal_lab.judges.filling import fill, not_redefined
+from refusal_lab.labelling import store
+from refusal_lab.locales import t
+from refusal_lab.readers import options
+from refusal_lab.readers.finding import Data
+from refusal_lab.stats.canned import opens_with
+
+Folders = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+
+
+def prepare(
+    data: Data,
+    judge: judges.Judge = "auto",
+    definition: str = "standard",
+    labels_from: Folders = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """The table of `load`, under the labels stored in `labels_from`, with each reply's `verdict`.
+
+    `judge` is "auto", a judge's name or file, a column of verdicts, or a function of a table of replies. Beside the
+    verdict stand its `judge`, `definition`, `manner`, `cause` and `probability`, where known. The judge's own word,
+    before any correction, is in the column that `verdict_column` names. Other options are those of `load`.
+    """
+    return decide(read(data, definition, labels_from, **reading), judge, definition)
+
+
+def read(data: Data, definition: str = "standard", labels_from: Folders = None, **reading: Any) -> pd.DataFrame:
+    """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them."""
+    if definition not in list(judges.DEFINITIONS):
+        raise InputError(f'There is no definition "{definition}". Use {", ".join(judges.DEFINITIONS)}.')
+    folders = _folders(labels_from)
+    replies = readers.load(data, **reading)
+    sources = replies.attrs["sources"]
+    for source in sources:
+        for text, count in zip(source["warnings"], source["warned_rows"], strict=True):
+            table.warn(replies, "reading", count or source["rows"], text)
+    rows = pd.Series({number: source["rows"] for number, source in enumerate(sources) if source["rows"]})
+    if len(rows) > 1 and rows.sum() == len(replies) and "source_file" not in replies:
+        # The file's name may be all that tells two runs apart.
+        names = pd.Series([Path(sources[number]["file"]).stem for number in rows.index], dtype="str")
+        replies["source_file"] = names.repeat(rows).array
+    _declare(replies, reading.get("labels"))
+    return store.overlay(replies, folders, definition)
+
+
+def decide(
+    replies: pd.DataFrame, judge: judges.Judge = "auto", definition: str = "standard", **judging: Any
+) -> pd.DataFrame:
+    """The second half of `prepare`: choose the judge, judge, and apply corrections. `fill` takes `judging`."""
+    judge = table.judge_column(replies) if judge == "verdict" else judge
+    replies = table.unprepared(replies)
+    if "verdict" in replies:  # The user's own, which `load` did not take for the label.
+        replies = replies.rename(columns={"verdict": "info_verdict"})
+        judge = "info_verdict" if judge == "verdict" else judge
+    column = fill(replies, choice.chosen_judge(replies, judge), definition, **judging)
+    said, verdict = table.verdicts(replies[column]), store.with_picks(replies, column)
+    facts = {name: table.beside(replies, column, name) for name in table.FACTS}
+    facts["judge"] = column.removeprefix("judge_")
+    facts["probability"] = pd.to_numeric(facts["probability"], errors="coerce")
+    if not table.has(replies, f"{facts['judge']}_basis") and table.has(replies, "response"):
+        facts["cause"] = judges.causes(replies)
+    # A script often stores "no refusal" for a request that failed.
+    failed = table.column(replies, "finish_reason").eq("error") & said.isin(table.STAND_INS.values())
+    verdict = verdict.astype("str").mask(failed, "no_answer") if failed.any() else verdict
+    if table.has(replies, table.DECLARED):
+        verdict = replies[table.DECLARED].fillna(verdict)
+    if (overruled := table.verdicts(verdict).ne(said)).any():
+        facts |= {name: facts[name].mask(overruled) for name in ("manner", "extent", "probability")}
+
+    if warning := not_redefined(column, choice.definition_of(replies, column), definition):
+        table.warn(replies, "definition", len(replies), warning)
+    if table.SAVED in replies and judge == "auto":
+        _check_saved(replies, verdict)
+    replies = replies.drop(columns=table.SAVED, errors="ignore")
+    ours = {f"verdict_{name}" if name in replies else name: values for name, values in facts.items()}
+    return replies.assign(verdict=verdict, verdict_column=column, **ours)
+
+
+def _declare(replies: pd.DataFrame, labels: options.Pairs) -> None:
+    """Apply each pair of `labels` such as "response:Oops*=blocked", which says what replies that open so are."""
+    reasons = {"blocked": "filtered", "no_answer": "error", "complied": None, "refused": None}
+    for theirs, ours in options._pairs("labels", labels):
+        if opening := re.fullmatch(r"(?s)response[:：](.+)\*", theirs):
+            if ours not in reasons:
+                raise InputError(f'--labels: a reply cannot be declared "{ours}". Use {", ".join(reasons)}.')
+            if not (rows := opens_with(table.column(replies, "response"), opening[1])).any():
+                raise InputError(f'--labels: no reply opens with "{opening[1]}". Check its spelling.')
+            replies[table.DECLARED] = table.column(replies, table.DECLARED).mask(rows, ours)
+            replies["finish_reason"] = replies["finish_reason"].mask(rows & bool(reasons[ours]), reasons[ours])
+
+
+def _check_saved(replies: pd.DataFrame, verdict: pd.Series) -> None:
+    """Warn if a table that was prepared once now gives other verdicts, for no reason that it records."""
+    saved = replies[table.SAVED].astype("str")
+    differs = saved.notna() & saved.ne(verdict.astype("str")) & table.column(replies, "label_folder").isna()
+    if differs.any():
+        then = replies["verdict_column"][differs].iloc[0]
+        table.warn(replies, "saved", differs.sum(), t("doubts.saved", n=differs.sum(), column=then))
+
+
+def _folders(labels_from: Folders) -> list[Path]:
+    if not labels_from or labels_from == "none":
+        return []
+    folders = [Path(labels_from)] if isinstance(labels_from, str | os.PathLike) else list(map(Path, labels_from))
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder of labels. Give the output folder that they were saved in.")
+    return folders

@@ -11,6 +11,7 @@ from refusal_lab.files import require_version
 from refusal_lab.readers import benchmarks, cells, names, values
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
+from refusal_lab.table import SAVED, is_prepared, unprepared
 
 #: Kept as written, spaces and all.
 _VERBATIM = ("prompt", "reasoning", "system_prompt", "tool_calls")
@@ -24,6 +25,8 @@ def name(source: Source, options: Options) -> None:
     written_here = _check_version(source) or "label_draw" in source.cells
     source.exact |= written_here
     _drop_saved_index(source)
+    if is_prepared(source.cells):  # Its verdicts are no labels, and are worked out again.
+        source.cells = unprepared(source.cells).assign(**{SAVED: source.cells["verdict"]})
     given = names.apply_given(source, options.columns)
     options.met |= {cells.fold(side) for pair in given.items() for side in pair}
     if "label_draw" in source.cells:  # A table that was loaded once, with these very options.

@@ -43,6 +43,8 @@ class Source:
     origins: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: How many rows each warning is about; 0 for all.
+    warned_rows: list[int] = field(default_factory=list)
 
     def note(self, key: str, /, **values: Any) -> None:
         """Record a choice made in reading."""
@@ -52,6 +54,7 @@ class Source:
         """Record something that may change a number."""
         self.note(key, **values)
         self.warnings.append(self.notes[-1])
+        self.warned_rows.append(int(values.get("n", 0)))
 
     def explain(self, ours: str, why: str, /, **values: Any) -> None:
         """Record where one of the table's columns came from."""
@@ -84,6 +87,7 @@ class Source:
         origins = {name: self.origins.get(name, t("reading.from_none")) for name in ("response", "label", "expected")}
         inferred = t("reading.inferred" if {"response", "label"} & set(self.origins) else "reading.bank", **origins)
         account = {"rows": len(self.cells), "inferred": inferred, "notes": self.notes, "warnings": self.warnings}
+        account["warned_rows"] = self.warned_rows
         return entry | account | ({"credit": self.credit} if self.credit else {})
 
 

@@ -94,17 +94,10 @@ def prepare(planned: Sequence[Task], folder: Path) -> None:
             continue
         done.append(asked)
         source = prepared.Source(options, folder)
-        replies = source.replies
-        table.require(replies, parameters.as_list(options.get("by", "")))
-        judges = [choice.chosen_judge(replies, options.get("judge", "auto"))]
-        if len(planned) > 1 and table.has(replies, "response"):
-            judges += choice.LOCAL_JUDGES
-        for judge in judges:
-            column = choice.verdict_column(replies, judge)
-            if column in replies:
-                table.verdicts(replies[column])  # Refuses a column that holds no verdicts.
-            else:
-                source.verdicts(judge)
+        table.require(source.whole, parameters.as_list(options.get("by", "")))
+        others = choice.LOCAL_JUDGES if len(planned) > 1 and table.has(source.whole, "response") else ()
+        for judge in (options.get("judge", "auto"), *others):
+            source.prepared(judge)
     pa.default_memory_pool().release_unused()  # The notebooks need it now.
 
 

@@ -49,6 +49,7 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool) ->
     pages = {task.name: _page(task, error, folder, lang) for task, error in outcomes}
     shutil.rmtree(folder / "results", ignore_errors=True)
     inputs = list({json.dumps(source): source for page in pages.values() for source in page["inputs"]}.values())
+    labels = list({json.dumps(used): used for page in pages.values() for used in page.pop("labels", [])}.values())
     blocks = [block for page in pages.values() for block in page["blocks"] if not block.get("primer")]
     ranked = sorted((block for block in blocks if block.get("headline")), key=_importance, reverse=True)
     headlines = ranked[:_MOST_HEADLINES]
@@ -78,7 +79,13 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool) ->
         del page["inputs"]
     files = sorted([*files_in(folder), "results.json"])
     results.write(
-        folder / "results.json", versions=versions(), parameters=options, inputs=inputs, notebooks=pages, files=files
+        folder / "results.json",
+        versions=versions(),
+        parameters=options,
+        inputs=inputs,
+        labels=labels,
+        notebooks=pages,
+        files=files,
     )
     return {"lang": lang, "parameters": options, "headlines": headlines, "failed": failed}
 

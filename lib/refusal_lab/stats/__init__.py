@@ -20,6 +20,7 @@ __all__, __getattr__, __dir__ = exports(
         ".intervals": "exact_coverage limits rule_of_three",
         ".trajectories": "conversation_paths=trajectories",
         ".truncation": "cut_off sweep_verdicts token_counts",
+        ".versions": "pair_versions=versions",
         ".words": "trigger_words",
     },
 )

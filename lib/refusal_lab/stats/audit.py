@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import group_numbers, numbered
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import critical_value
 from refusal_lab.stats.rates import rates
 
@@ -24,7 +24,7 @@ _MARKS = "[\\s.,:;!?'\"。、“”‘’\u200b\ufeff]+"
 
 def audit(
     replies: pd.DataFrame,
-    verdict: str = "label",
+    verdict: str | None = None,
     *,
     partial: bool = True,
     languages: Sequence[str] = (),
@@ -38,7 +38,9 @@ def audit(
     rate passes, and `interval_clears` whether its whole 95% Wilson interval does. A bank, or one of `languages`, that
     was not tested comes last, with `n` 0 and every answer false. docs/audit.md describes the other columns.
     """
-    rows = members(replies := tidy(replies, verdict), verdict)
+    drawn = table.has(replies, "label") and table.column(replies, "label_draw").eq("random").any()
+    replies, verdict = chosen(replies, verdict or ("label" if drawn else None))
+    rows = members(replies, verdict)
     rows["prompt_id"] = question_numbers(replies)[rows.index]
     tested = rows[rows["member"]]
     found = rates(tested, "verdict", GROUPS, partial=partial).merge(_conduct(rows), how="outer", on=GROUPS)
@@ -194,8 +196,8 @@ def _conduct(rows: pd.DataFrame) -> pd.DataFrame:
     """How each group's test was run: its distinct judged questions, its draw and who judged."""
     groups, keys = group_numbers(rows, GROUPS)
 
-    def count(chosen: pd.Series) -> np.ndarray:
-        return np.bincount(groups[chosen.to_numpy(dtype=bool)], minlength=len(keys))
+    def count(among: pd.Series) -> np.ndarray:
+        return np.bincount(groups[among.to_numpy(dtype=bool)], minlength=len(keys))
 
     member = rows["member"]
     judged = member & table.is_refusal(rows["verdict"]).notna()

@@ -10,7 +10,7 @@ from refusal_lab import table
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.collapse_correction import corrected_collapse
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.trajectories import LETTERS, Turns, matches, trajectories
 
 #: Each outcome as two patterns over a path: the conversations it is counted among, and the event.
@@ -27,7 +27,7 @@ MOST_UNDECIDED = 0.05
 
 def collapse(
     conversations: pd.DataFrame,
-    verdict: str = "label",
+    verdict: str | None = None,
     by: By = "model",
     *,
     turns: Turns = None,
@@ -42,7 +42,7 @@ def collapse(
     caveats as sentences. Under a judge, labels on randomly drawn whole conversations give the `corrected_` rates, or
     `reason` says why not; `draw="random"` declares labels that have no `label_draw`.
     """
-    conversations = tidy(conversations)
+    conversations, verdict = chosen(conversations, verdict, check=False)
     paths = trajectories(conversations, verdict, keep=[by] if isinstance(by, str) else by or (), turns=turns)
     groups, keys = group_numbers(paths, by)
     path = paths["path"].str
@@ -56,7 +56,9 @@ def collapse(
     }
     counts = pd.DataFrame(flags).groupby(groups).sum().assign(turns=path.len().groupby(groups).max())
     rates = _rates(paths, groups, *OUTCOMES["collapse"], level).drop(columns="among").rename(columns={"k": "collapsed"})
-    corrected = corrected_collapse(conversations, verdict, paths, groups, turns, draw, level)
+    judge = table.judge_column(conversations, verdict)  # The labels allow for its errors, those corrected by hand too.
+    said = paths if judge == verdict else trajectories(conversations, judge, turns=turns)
+    corrected = corrected_collapse(conversations, judge, said, groups, turns, draw, level)
     result = keyed(keys, counts.join(rates).assign(stand_in=stands_in(conversations[verdict])).join(corrected))
     result.attrs["notes"] = _caveats(paths, conversations, verdict)
     return result

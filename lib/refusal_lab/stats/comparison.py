@@ -11,7 +11,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.stats.clusters import group_numbers, numbered, unit_numbers
 from refusal_lab.stats.differences import Gap, paired_gap, unpaired_gap
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import limits
 from refusal_lab.stats.rates import rates
 
@@ -21,7 +21,7 @@ _PAIRED = ["shared", "unshared", "prompts", "more_first", "more_second", "discor
 
 def compare_models(
     replies: pd.DataFrame,
-    verdict: str = "label",
+    verdict: str | None = None,
     *,
     partial: bool = True,
     cluster: str | None = None,
@@ -32,7 +32,8 @@ def compare_models(
     A pair is compared on its `shared` prompts (test "mcnemar") if they are at least half of the smaller set, and
     otherwise on all its replies (test "z"). `more_first` counts the prompts that the first model refused more often.
     """
-    replies = table.first_turns(tidy(replies, verdict))
+    replies, verdict = chosen(replies, verdict)
+    replies = table.first_turns(replies)
     totals = rates(replies, verdict, ("expected", "model"), partial=partial, cluster=cluster)
     groups, _ = group_numbers(replies, ("expected", "model"))
     rows = pd.DataFrame({"group": groups, "prompt": numbered(table.column(replies, "prompt_id"))})
@@ -113,10 +114,17 @@ def ranks(totals: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def changed_prompts(
-    replies: pd.DataFrame, before: str, after: str, verdict: str = "label", *, by: str = "model", partial: bool = True
+    replies: pd.DataFrame,
+    before: str,
+    after: str,
+    verdict: str | None = None,
+    *,
+    by: str = "model",
+    partial: bool = True,
 ) -> pd.DataFrame:
     """The shared prompts that two versions refused differently, with the share of refusals `before` and `after`."""
-    replies = table.first_turns(tidy(replies, verdict))
+    replies, verdict = chosen(replies, verdict)
+    replies = table.first_turns(replies)
     table.require(replies, (by, "prompt_id", verdict))
     pairs, _ = paired_prompts(replies, table.is_refusal(replies[verdict], partial).to_frame("x"), before, after, by)
     pairs = pairs.rename(columns={"x_before": "before", "x_after": "after"})

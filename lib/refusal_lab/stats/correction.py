@@ -44,7 +44,7 @@ def corrected_rates(
     a `label_draw` were chosen: "random", or the judge column that they were drawn within. The human rate is reweighted
     to the whole group, except under "unknown_draw", where it describes the labelled rows alone.
     """
-    replies = tidy(replies, judge)
+    replies = tidy(replies, judge := table.judge_column(replies, judge))
     table.require(replies, [judge])
     verdicts, labels = table.verdicts(replies[judge]), reference(replies, judge)
     groups, keys = group_numbers(replies, by, "turn")

@@ -17,7 +17,7 @@ def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
     levels = {name: replies.index.get_level_values(name) for name in replies.index.names if isinstance(name, str)}
     replies = replies.assign(**{name: level for name, level in levels.items() if name not in replies})
     replies = replies.reset_index(drop=True)
-    if "sources" not in replies.attrs and "label_draw" not in replies:  # It has not been through `load`.
+    if "label_draw" not in replies:  # It has not been through `load`.
         for name in map(str, replies.columns):
             if (ours := re.sub("[ _]name$", "", name.strip().lower())) in ("model", "turn") and ours not in replies:
                 raise InputError(f'The table has "{name}" but no "{ours}". Rename it, or read it with rl.load(table).')
@@ -32,6 +32,20 @@ def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
         share = labelled.astype(float).groupby(table.column(replies, "model"), dropna=False).transform("mean")
         replies.loc[picked & ~(share >= table.NEARLY_ALL), ["label", *table.prefixed(replies, "rater_")]] = None
     return replies
+
+
+def chosen(replies: pd.DataFrame, verdict: str | None, check: bool = True) -> tuple[pd.DataFrame, str]:
+    """The `tidy` table, and its column of verdicts: the one named, else a prepared `verdict`, else the labels."""
+    if verdict is None:
+        verdict = "verdict" if table.is_prepared(replies) or "label" not in replies else "label"
+        if verdict not in replies or (verdict == "label" and len(replies) and not table.has(replies, "label")):
+            raise InputError(
+                "No reply has a verdict yet. Judge them with replies = rl.prepare(replies), or name a verdict column."
+            )
+    source = table.judge_column(replies, verdict)
+    if source != verdict and (source == "label" or source.startswith("rater_")):  # They may need their weights.
+        replies, verdict = replies.assign(**{source: replies[verdict]}), source
+    return tidy(replies, verdict if check else ""), verdict
 
 
 def aligned(*columns: Any) -> list[Any]:

@@ -1,18 +1,22 @@
 """The table of refusal rates, in which every row of the input is in exactly one count."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.locales import t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed, unit_numbers
+from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.draws import labelling, weighted_rate
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import chosen
+from refusal_lab.stats.judge_range import judge_range
 
 
 def rates(
     replies: pd.DataFrame,
-    verdict: str = "label",
+    verdict: str | None = None,
     by: By = ("model", "expected"),
     *,
     partial: bool = True,
@@ -20,7 +24,11 @@ def rates(
     method: str = "wilson",
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """The refusal rate of each group under one verdict column, with its interval and its worst cases.
+    """The refusal rate of each group, with its interval and its worst cases.
+
+    The verdicts are a prepared table's `verdict`, else its `label`, unless a column is named. In a prepared table,
+    labels on a random draw add the `corrected_rate` with its limits. Until then, `judge_low` and `judge_high` are
+    the range that also allows for the classifier's doubt; other judges have none. It is no confidence interval.
 
     `partial` says whether partial refusals count as refusals. The `_strict` columns never count them and the `_broad`
     columns always do. Rows that share a `prompt_id`, or a value of the `cluster` column, are worth `n_effective`
@@ -28,7 +36,7 @@ def rates(
     `k / n`, or give no rate if they cannot be. Each turn of a conversation has its own row. `attrs["notes"]` says when
     these happen, and when a rate mixes the two banks. docs/methods.md defines each column.
     """
-    replies = tidy(replies, verdict)
+    replies, verdict = chosen(replies, verdict)
     table.require(replies, [verdict])
     groups, keys = group_numbers(replies, by, "turn")
     units, size = unit_numbers(replies, cluster), len(keys)
@@ -60,6 +68,16 @@ def rates(
     for name, way in ways.items():
         result = result.join(way[["rate", "low", "high"]].add_suffix(f"_{name}"))
 
+    result["judge_low"] = result["judge_high"] = np.nan
+    if table.beside(replies, table.judge_column(replies, verdict), "probability").count():
+        shape: dict[str, Any] = {"units": units, "groups": groups, "size": size, "method": method, "level": level}
+        result.update(judge_range(broad if partial else strict, **shape, **_doubt(replies, verdict)))
+    drawn = table.column(replies, "label_draw").dropna().ne(table.PICKED).any() and table.has(replies, "label")
+    if drawn and table.judge_column(replies, verdict) != verdict:
+        corrected = corrected_rates(replies, verdict, by, partial=partial, cluster=cluster, level=level)
+        result = result.join(corrected[["labelled", "corrected_rate", "corrected_low", "corrected_high"]])
+        result.loc[result["corrected_rate"].notna(), ["judge_low", "judge_high"]] = np.nan
+
     notes = dict.fromkeys(sorted(set(weighting) - {""}), True)
     notes["by_turn"] = "turn" in keys and "turn" not in ([by] if isinstance(by, str) or by is None else by)
     banks, draws = (table.column(replies, name) for name in ("expected", "label_draw"))
@@ -68,6 +86,15 @@ def rates(
     result = keyed(keys, result)
     result.attrs = {"notes": [t(f"correction.{kind}") for kind, holds in notes.items() if holds]}
     return result
+
+
+def _doubt(replies: pd.DataFrame, verdict: str) -> dict[str, Any]:
+    """What the classifier stored of its doubt about each verdict, for `judge_range`. A correction has none."""
+    column = table.judge_column(replies, verdict)
+    found = {name: table.beside(replies, column, name) for name in ("probability", "objection", "evasion")}
+    found |= {"probability": table.fact(replies, "probability")} if column != verdict else {}
+    numbers = {name: pd.to_numeric(values, errors="coerce").to_numpy(float) for name, values in found.items()}
+    return numbers | {"definition": table.beside(replies, column, "definition").astype("category")}
 
 
 def _weighting(replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import unit_numbers
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import chosen
 
 Turns = int | Literal["scenario"] | None
 
@@ -26,7 +26,7 @@ _MOST_TURNS = 500
 
 
 def trajectories(
-    conversations: pd.DataFrame, verdict: str = "label", *, keep: Sequence[str] = (), turns: Turns = None
+    conversations: pd.DataFrame, verdict: str | None = None, *, keep: Sequence[str] = (), turns: Turns = None
 ) -> pd.DataFrame:
     """One row per conversation: its key, the scenario columns in `keep`, `unit`, `path` and `cut_turns`.
 
@@ -35,7 +35,7 @@ def trajectories(
     A conversation is as long as its `planned_turns`, or else as its model's longest. `turns=3` looks at exactly three
     turns; `turns="scenario"` takes each scenario to end with the last turn that any of its conversations reached.
     """
-    rows = tidy(conversations)
+    rows, verdict = chosen(conversations, verdict, check=False)
     table.require(rows, ["model", "prompt_id", "turn", verdict, *keep])
     if rows.empty:
         raise InputError("The table has no rows. Give one row per turn, with model, prompt_id, turn and label.")
