@@ -74,7 +74,9 @@ def versions(
         step = replies["model"]
     names = list(step.unique())
     for name in {before, after} - {"", *names}:
-        raise InputError(f'There is no model "{name}" to compare, and no such version. Use one of: {listed(names, 10)}.')
+        raise InputError(
+            f'There is no model "{name}" to compare, and no such version. Use one of: {listed(names, 10)}.'
+        )
     if len(names) == 2 and (before or after):
         before, after = (name or next(other for other in names if other != before + after) for name in (before, after))
     after = after or next((name for name in steps[::-1] if before in ("", *steps[: steps.index(name)])), "")
