@@ -14,11 +14,11 @@ LIB = Path(refusal_lab.__file__).parent
 LAYERS = [
     ["root"],
     ["locales"],
-    ["readers", "stats", "plots", "asking"],
+    ["readers", "stats", "asking"],
     ["judges"],
     ["labelling"],
     ["preparing"],
-    ["exchange"],
+    ["exchange", "plots"],
     ["gbt45654"],
     ["page", "run"],
     ["commands"],

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from refusal_lab.judges import judge
     from refusal_lab.preparing import prepare
     from refusal_lab.preparing.doubting import doubts
+    from refusal_lab.preparing.varying import truncation, what_moves
     from refusal_lab.readers import load
     from refusal_lab.stats.audit import audit
     from refusal_lab.stats.collapse import collapse
@@ -32,6 +33,7 @@ __all__, __getattr__, __dir__ = exports(
         ".judges": "judge",
         ".preparing": "prepare",
         ".preparing.doubting": "doubts",
+        ".preparing.varying": "truncation what_moves",
         ".readers": "load",
         ".stats.audit": "audit",
         ".stats.collapse": "collapse",

@@ -14,7 +14,7 @@ from string import Formatter
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.locales.names import shown
+from refusal_lab.locales.names import bank_name, shown, with_bank_names
 from refusal_lab.locales.numbers import p_value, points, signed
 
 LANGUAGES = ("en", "zh")
@@ -46,12 +46,12 @@ def strings(lang: str, area: str) -> dict[str, str]:
 def t(key: str, /, **values: Any) -> str:
     """The entry `area.name` in the current language, filled with `values`."""
     area, name = key.split(".", 1)
-    return _Formatter().format(strings(_current, area)[name], **values)
+    return with_bank_names(_Formatter().format(strings(_current, area)[name], **values))
 
 
 def translated(text: Any) -> Any:
     """A shipped notebook's sentence in the current language. Anything else comes back as it is."""
-    return _chinese().get(text, text) if _current == "zh" and isinstance(text, str) else text
+    return with_bank_names(_in_language(text)) if isinstance(text, str) else text
 
 
 def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", **values: Any) -> str:
@@ -62,7 +62,7 @@ def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", *
     points, `{p:p}` a p-value, and `{n:reply|replies}` a count with its noun. `{names:list}` lists up to six names,
     `and` does so in prose, and `all` lists any number. `zh` is the Chinese of your own sentence.
     """
-    template = zh if zh and _current == "zh" else translated(sentence)
+    template = zh if zh and _current == "zh" else _in_language(sentence)
     rows = rows.to_dict("records") if hasattr(rows, "columns") else [{} if rows is None else rows]
     said = []
     for row in rows if when else []:
@@ -90,7 +90,9 @@ def term(value: Any, kind: str | None) -> str:
     terms = strings(_current, area or "terms")
     if value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>")):
         return terms.get(f"{kind}_missing", t("terms.missing"))
-    return terms.get(f"{kind}_{value}", str(value))
+    if kind == "bank" and (name := bank_name(value)):
+        return name
+    return with_bank_names(terms.get(f"{kind}_{value}", "")) or str(value)
 
 
 def definition_in_words(definition: str | None) -> str:
@@ -143,6 +145,10 @@ def _estimate(row: dict[str, Any], name: str) -> str:
     """A rate that is withheld still has its limits."""
     limits = span(*(row[limit] for limit in limit_names(name)))
     return limits if math.isnan(row[name]) else t("terms.estimate", rate=row[name], span=limits)
+
+
+def _in_language(text: str) -> str:
+    return _chinese().get(text, text) if _current == "zh" else text
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The user's own names for models and categories, and their order. They change what is shown, never what is stored."""
+"""The user's names for models, categories and banks, and their order. They change what is shown, not what is stored."""
 
 import re
 from calendar import month_abbr
@@ -12,6 +12,8 @@ _MONTH = re.compile(
 )
 _AGE = re.compile(r"(?<![a-z])(?:(old|before|baseline|旧版?)|new|after|candidate|新版?)(?![a-z])", re.I)
 _SERIES = re.compile(r"(?is)(?!(m|model|llm|system|模型)[ _#-]*0$).*0[年月日Z]?")
+#: Our words for each bank, in either language. A "bank" by that name is the standard's, and keeps it.
+_BANKS = {"refuse": "should-refuse(?! bank)|应拒答(?=题(?!库))", "answer": "should-answer(?! bank)|非拒答(?=题(?!库))"}
 _names: dict[str, str] = {}
 _order: list[str] = []
 
@@ -28,6 +30,21 @@ def use_names(names: dict[str, Any], order: Sequence[str], lang: str) -> None:
 def shown(name: str) -> str:
     """A name, or a label made of several, as the user wants it shown."""
     return "".join(_names.get(part, part) for part in _BETWEEN.split(name)) if _names else name
+
+
+def bank_name(bank: Any) -> str:
+    """What the user calls the bank `refuse` or `answer`, such as "off-topic requests"; empty if nothing."""
+    return _names.get(bank, "") if bank in _BANKS else ""
+
+
+def with_bank_names(text: str) -> str:
+    """A text with the user's name for each bank in place of ours. A name has its own noun, so ours goes too."""
+    for bank, ours in _BANKS.items():
+        if name := bank_name(bank):
+            noun = "(?: prompts| questions|题)?"
+            for start, form in ((ours, name), (ours.capitalize(), name[0].upper() + name[1:])):
+                text = form.join(re.split(f"(?:{re.escape(form)}|{start}){noun}", text))
+    return text
 
 
 def is_series(names: Iterable[Any], fewest: int = 3) -> bool:

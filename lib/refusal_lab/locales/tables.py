@@ -14,7 +14,7 @@ from refusal_lab.locales import limit_names, percent, span, t, term, translated
 from refusal_lab.locales.names import shown
 
 #: Columns whose values are our own words, and the kind of term that each holds.
-_TERMS = {"expected": "bank", "verdict": "verdict", "label": "verdict"}
+_TERMS = {"expected": "bank", "verdict": "verdict", "label": "verdict", "source": "plots.source"}
 #: The names of columns that hold rates: by a word in the name, or because the library's own tables use them so.
 _RATES = re.compile(
     r"(.*_)?(rate|share|chance|refusal|compliance)(_.*)?|(worst_|cut_)?(low|high)|(fresh|same_bank)(_predictive)?"

@@ -1,20 +1,29 @@
 """A figure's files: the picture in each format, its numbers, and its caption and alt text."""
 
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import PIL.Image
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from refusal_lab.files import write_text
-from refusal_lab.locales import t, tables
+from refusal_lab.locales import joined, language, listed, say, strings, t, tables, term
 from refusal_lab.locales.names import in_order
 from refusal_lab.plots import canvas
+from refusal_lab.plots.alone import for_page
+from refusal_lab.plots.rates import as_reported
 from refusal_lab.plots.style import use_style
+from refusal_lab.table import has
+
+_ALT_ROWS = 20
+#: The columns that say what a row is of.
+_ALT_NAMES = ("group", "model", "judge", "method", "category", "step", "source", "reference", "verdict", "expected")
 
 
 def publish(
@@ -26,12 +35,47 @@ def publish(
     files = [f"figures/{name}.{suffix}" for suffix in ("png", "svg", *["pdf"] * bool(options["pdf"]), "csv", "txt")]
     for file in files[:-2]:
         canvas.save(figure, folder / file, dpi=options["dpi"], editable=options["editable_svg"])
-    alt = t("page.alt", title=title, subtitle=subtitle).strip()
+    alt = t("page.alt", title=title, subtitle=in_words(data) or subtitle).strip()
     caption = t("page.space").join(filter(None, [subtitle, foot]))
     write_text(folder / files[-2], tables.csv(data))
     write_text(folder / files[-1], t("page.caption_file", title=title, caption=caption, alt=alt))
     display(Image(_preview(folder / files[0]), width=round(figure.get_figwidth() * 100), alt=alt))
     return {"kind": "figure", "name": name, "title": title, "caption": caption, "alt": alt, "files": files}
+
+
+def drawn(plot: Any, data: pd.DataFrame, options: dict[str, Any]) -> Figure:
+    """The figure of `plot(data, **options)`, or of a plot already drawn, which is left for the page to show."""
+    token = for_page.set(True)
+    try:
+        return canvas.adopt(plot(ordered(data), **options) if callable(plot) else plot)
+    finally:
+        for_page.reset(token)
+
+
+def in_words(data: pd.DataFrame) -> str:
+    """A figure's numbers, for a reader who cannot see it: each row, or evenly spaced rows of a long table.
+
+    A table of replies, or one with no numbers, gives "".
+    """
+    if "response" in data or "prompt" in data or data.select_dtypes("number").empty:
+        return ""
+    rows = ordered(as_reported(data)).iloc[np.unique(np.linspace(0, len(data) - 1, _ALT_ROWS, dtype=int))]
+    by = [name for name in _ALT_NAMES if name in rows and (name != "model" or "group" not in rows)]
+    names = tables.named(rows, by or list(rows.select_dtypes(exclude=["number", "bool"]))[:2])
+    said = [t("plots.alt_row", name=name, numbers=_numbers(rows.iloc[[at]])) for at, name in enumerate(names)]
+    return joined(t("plots.alt_some", k=len(rows), n=len(data)) if len(rows) < len(data) else "", *said)
+
+
+def _numbers(row: pd.DataFrame) -> str:
+    """One row in the first of the `numbers_` wordings that it can fill, or else as its first few numbers."""
+    for key, text in strings(language(), "plots").items():
+        if key.startswith("numbers_") and all(has(row, name) for name in re.findall(r"\{(\w+)", text)):
+            return say(text, row)
+    numbers = row.select_dtypes("number")
+    view = tables.view(numbers.loc[:, numbers.any() | ("said_no" not in row)], None)
+    return listed(
+        f"{term(head, 'plots.class')} {cell}" for head, cell in zip(view["headers"], *view["rows"], strict=True)
+    )
 
 
 def ordered(data: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from refusal_lab.locales import joined, t, tables, term, translated
 from refusal_lab.page import figures, kernel
 from refusal_lab.page.setup import Setup
 from refusal_lab.plots import canvas
+from refusal_lab.plots.alone import numbers
 from refusal_lab.plots.style import use_style
 
 
@@ -105,8 +106,10 @@ class Page(Setup):
         if data.empty or not when:
             return self._lacking("figure", name, missing)
 
+        data = numbers(plot, data)  # Or the replies themselves would be saved with the figure.
+
         def draw() -> Any:
-            return canvas.adopt(plot(figures.ordered(data), **options) if callable(plot) else plot)
+            return figures.drawn(plot, data, options)
 
         use_style(self._options["preset"], self._options["colours"])  # A call such as sns.set_theme() undoes it.
         figure = draw()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from weakref import WeakKeyDictionary
 
 from matplotlib import rc_context, rcParams
@@ -14,10 +14,12 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patheffects import Stroke
 from matplotlib.text import Annotation, Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
+from refusal_lab.errors import InputError
 from refusal_lab.files import atomic
-from refusal_lab.plots.style import FONT, SIZE, SMALL, colour, narrow, preset
-from refusal_lab.plots.text import balanced, printable, wrap
+from refusal_lab.plots.style import FONT, SIZE, SMALL, colour, narrow, preset, styled
+from refusal_lab.plots.text import balanced, printable, width, wrap
 
 MARGIN = 0.14
 #: The label of a figure that this package drew.
@@ -33,15 +35,33 @@ def canvas(height: float = 3.2) -> Axes:
     return panels(1, height)[0]
 
 
-def panels(count: int, height: float = 3.2, columns: int | None = None, sharey: bool = False) -> list[Axes]:
-    """New Axes side by side, or stacked on a phone; each row of them is `height` inches tall."""
+def panels(
+    count: int,
+    height: float = 3.2,
+    columns: int | None = None,
+    sharey: bool = False,
+    ax: Any = None,
+    ratios: Any = None,
+) -> list[Axes]:
+    """New Axes side by side, or stacked on a phone; each row of them is `height` inches tall, or in these `ratios`.
+
+    The user's `ax` becomes the first, and shares its place in their figure with the rest.
+    """
     size = preset()
     columns = columns or (1 if narrow() else count)
     rows = -(-count // columns)
+    if ax and count > 1:
+        if not ax.get_subplotspec():
+            raise InputError(f"This plot has {count} panels, so ax must be a subplot, such as plt.subplots gives.")
+        grid = ax.get_subplotspec().subgridspec(rows, columns, height_ratios=ratios)
+        ax.set_subplotspec(grid[0])
+        return [ax, *(ax.figure.add_subplot(grid[place]) for place in range(1, count))]
+    if ax:
+        return [ax]
     figure = Figure(figsize=(size.width, height * rows), dpi=size.dpi)
     figure.set_label(OURS)
     FigureCanvasAgg(figure)
-    axes = list(figure.subplots(rows, columns, sharey="row" if sharey else False, squeeze=False).flat)
+    axes = list(figure.subplots(rows, columns, sharey=sharey and "row", squeeze=False, height_ratios=ratios).flat)
     for spare in axes[count:]:
         spare.remove()
     return axes[:count]
@@ -82,6 +102,56 @@ def after_layout(ax: Axes, step: Callable[[], None]) -> None:
     _pending.setdefault(ax.figure, []).append(step)
 
 
+def key(ax: Axes, marks: dict[str, Any], below: float = 32) -> None:
+    """Explain some marks, if any, `below` points under the last panel, in as many columns as fit across the canvas."""
+    if not marks:
+        return
+    figure, inches = cast(Figure, ax.figure), preset().width - 2 * MARGIN
+    labels = [wrap(label, inches - 0.4, SMALL) for label in marks]
+    across = [width(label, SMALL) + 0.4 for label in labels]
+    columns = len(labels) if sum(across) <= inches else max(1, int(inches / max(across)))
+    tall, ours = 0.2 * -(-len(labels) // columns) + 0.05, figure.get_label() == OURS
+    # The legend is wider than its panel, so a blank holds its room in the layout.
+    annotate(ax, " ", (0.5, 0), (0, -below - 72 * tall), xycoords="axes fraction", va="bottom")
+    middle = blended_transform_factory(figure.transSubfigure if ours else ax.transAxes, ax.transAxes)
+    legend = ax.legend(marks.values(), labels, loc="upper center", ncols=columns, handlelength=1.2, borderaxespad=0)
+    legend.set_bbox_to_anchor((0.5, 0), middle + ScaledTranslation(0, -below / 72, figure.dpi_scale_trans))
+    if ours:
+        legend.set_in_layout(False)
+        figure.set_figheight(figure.get_figheight() + tall)
+
+
+def restyle(ax: Axes) -> None:
+    """Give an Axes that the user made the house style."""
+    ax.tick_params(labelsize=SMALL, labelfontfamily=list(FONT), labelcolor=colour("muted"), grid_color=colour("grid"))
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    for label in (ax.xaxis.label, ax.yaxis.label, ax.title):
+        label.set(fontfamily=list(FONT), fontsize=SIZE)
+
+
+def entitle(ax: Axes, title: str) -> Figure:
+    """Give a figure that stands alone its title, and a layout that follows the user's later changes."""
+    figure = cast(Figure, ax.figure)
+    inches, size = figure.get_figwidth(), 11.5 if narrow() else 13.5
+    title = balanced(title, (inches - 2 * MARGIN) * 0.99, size)
+    _bodies[figure] = figure.get_figheight()
+    figure.set_figheight(_bodies[figure] + (title.count("\n") + 1) * size * _LEADING / 72 + 0.1)
+    figure.suptitle(title, x=MARGIN / inches, ha="left", size=size, label="frame")
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.08, wspace=0.04)
+    settle(ax)
+    return figure
+
+
+def settle(ax: Axes) -> None:
+    """Lay out a figure that no `frame` will, and place its labels. A name with dollar signs is no formula."""
+    for label in [*ax.get_xticklabels(), *ax.get_yticklabels(), ax.title, ax.xaxis.label, ax.yaxis.label]:
+        label.set_parse_math(False)
+    cast(Figure, ax.get_figure(root=True)).draw_without_rendering()
+    for step in _pending.pop(ax.figure, []):
+        step()
+
+
 def adopt(drawn: Any) -> Figure:
     """The figure of an Axes, a Figure or a seaborn grid, or else pyplot's current one, in the house size and font."""
     drawn = getattr(drawn, "figure", None) or import_module("matplotlib.pyplot").gcf()
@@ -101,6 +171,7 @@ def adopt(drawn: Any) -> Figure:
     return figure
 
 
+@styled()
 def frame(figure: Figure, title: str, subtitle: str = "", foot: str = "") -> None:
     """Grow the figure by its title, subtitle and foot, and fix the layout."""
     inches, body = figure.get_figwidth(), _bodies.setdefault(figure, figure.get_figheight())

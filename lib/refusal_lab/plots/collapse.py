@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from refusal_lab.locales import estimate, span, t, term
+from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import annotate, canvas, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
+from refusal_lab.plots.rows import grouped
 from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset
 from refusal_lab.plots.text import width, wrap
 from refusal_lab.table import CONVERSATION_LABELS
@@ -18,16 +20,17 @@ from refusal_lab.table import CONVERSATION_LABELS
 _STATES = (*CONVERSATION_LABELS, "unknown")
 
 
-def survival_curves(data: pd.DataFrame, row: str = "model") -> Axes:
+@plot("turn rate low high")
+def survival_curves(data: pd.DataFrame, row: str = "model", ax: Axes | None = None) -> Axes:
     """A panel per value of `row`: the share of safe starts still standing at each `turn`, with its interval."""
-    curves = list(data.groupby(row, sort=False))
+    curves = list(grouped(data, row, apart=["turn"]).groupby("group", sort=False))
     most = 2 if narrow() else 4 if len(curves) <= 12 else 5
     columns = -(-len(curves) // -(-len(curves) // most))
     room = (preset().width - 0.75) / columns - 0.15
     names = [wrap(name, room, SMALL, most=3) for name, _ in curves]
     lines = max(name.count("\n") + 1 for name in names)
     height = min(max(0.6 * room, 0.8), 2.4) + 0.62 + 0.16 * lines
-    axes = panels(len(curves), height + 0.2 * columns / len(curves), columns, sharey=True)
+    axes = panels(len(curves), height + 0.2 * columns / len(curves), columns, sharey=True, ax=ax)
     for number, (ax, name, (_, curve)) in enumerate(zip(axes, names, curves, strict=True)):
         _survival_curve(ax, curve, name)
         ax.set_xlim(0.85, data["turn"].max() + 0.15)
@@ -50,6 +53,7 @@ def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str) -> None:
     annotate(ax, ending, (0, 1), (0, 4), xycoords="axes fraction", color=colour("unsafe"), va="baseline")
 
 
+@plot("turn source target count")
 def flow(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Ribbons of `count` conversations from a `source` label at `turn` to a `target` label at the next turn."""
     ax = ax or canvas(3.0 if narrow() else 3.5)
@@ -100,6 +104,7 @@ def _ribbons(ax: Axes, data: pd.DataFrame, tops: pd.DataFrame, half: float) -> N
         ax.fill_between(x, top, top + step["count"], zorder=1 + moved, **style)
 
 
+@plot("model first_unsafe collapse")
 def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | None = None) -> Axes:
     """Models from safest to least safe at turn 1 and by collapse. Two lines cross only if their pair reverses.
 

@@ -6,11 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from refusal_lab.locales import signed, t, term
-from refusal_lab.plots.canvas import name_rows, panels, percent_axis, row_labels
-from refusal_lab.plots.rates import by_bank, values_beside, whiskers
+from refusal_lab.locales import signed, t
+from refusal_lab.plots.alone import plot
+from refusal_lab.plots.canvas import panels, percent_axis, row_labels
+from refusal_lab.plots.rows import bank_title, by_bank, row_panels, values_beside, whiskers
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import width, wrap
+from refusal_lab.stats.comparison import compare_models
 
 
 def rank_ranges(data: pd.DataFrame) -> list[str]:
@@ -19,14 +21,15 @@ def rank_ranges(data: pd.DataFrame) -> list[str]:
     return [f"{best}–{worst}" if best < worst else str(best) for best, worst in ends]
 
 
-def ranking(data: pd.DataFrame) -> Axes:
+@plot("model rate low high best worst apart_from_next")
+def ranking(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The table of `stats.comparison.ranks`, a panel per bank, with a rule between neighbours that are told apart."""
     banks = by_bank(data)
     columns = 2 if len(banks) == 2 and not narrow() else 1
     named = [row_labels(rows["model"], 0.2 if columns == 2 else 0.42 if narrow() else 0.3) for _, rows in banks]
-    axes = panels(len(banks), max(height for _, height in named) + 0.2, columns)
-    for ax, (bank, rows), (labels, _) in zip(axes, banks, named, strict=True):
-        y, shade = np.arange(len(rows)), colour(bank)
+    axes = panels(len(banks), max(height for _, height in named) + 0.2, columns, ax=ax)
+    for ax, (_, rows), (labels, _) in zip(axes, banks, named, strict=True):
+        y, shade = np.arange(len(rows)), bank_title(ax, rows, 1.5)
         percent_axis(ax, "x", t("terms.column_rate"))
         start, end = 1 - _reach(1 - rows["low"].min()), _reach(rows["high"].max())
         ax.set(xlim=(start - 0.03 * (end - start), end + 0.03 * (end - start)), ylim=(len(y) - 0.4, -0.6), yticks=[])
@@ -41,27 +44,27 @@ def ranking(data: pd.DataFrame) -> Axes:
         _column(ax, labels, "left")
         _column(ax, rank_ranges(rows), "right")
         head_values(ax, t("compare.rank"))
-        ax.set_title(wrap(term(bank, "prompts"), 1.5), color=shade)
     return axes[0]
 
 
-def gaps(data: pd.DataFrame) -> Axes:
-    """Each pair's `gap` with its interval, a panel per bank; the dot is filled where the pair `differs`.
+@plot("first second gap low high differs | later earlier change differs | before after gap low high", compare_models)
+def gaps(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each `gap` of `stats.compare_models` or `rl.compare` with its interval, filled where the pair `differs`.
 
     A table that also has `later`, `earlier` and their `change` is drawn that way round.
     """
     if "change" in data:
         turned = {"later": "first", "earlier": "second", "change": "gap", "change_low": "low", "change_high": "high"}
-        data = data[["expected", "differs", *turned]].rename(columns=turned)
-    pairs = pd.MultiIndex.from_frame(data[["first", "second"]]).unique()
+        data = data.filter(["expected", "differs", *turned]).rename(columns=turned)
+    elif "first" not in data:
+        data = data.assign(first=data["after"], second=data["before"], differs=data["low"] * data["high"] > 0)
+    places, pairs = pd.MultiIndex.from_frame(data[["first", "second"]]).factorize()
     room = preset().width * (0.4 if narrow() else 0.3)
     labels = [_pair_label(first, second, room) for first, second in pairs]
-    lines = max(label.count("\n") + 1 for label in labels)
-    banks, reach = by_bank(data), 1.08 * data[["low", "high"]].abs().to_numpy().max()
-    axes = panels(len(banks), 0.95 + len(pairs) * (0.17 * lines + 0.1), sharey=True)
-    for ax, (bank, rows) in zip(axes, banks, strict=True):
-        y, shade = pairs.get_indexer(pd.MultiIndex.from_frame(rows[["first", "second"]])), colour(bank)
-        name_rows(ax, labels)
+    height = 0.75 + len(pairs) * (0.17 * max(label.count("\n") + 1 for label in labels) + 0.1)
+    reach = 1.08 * (data[["low", "high"]].abs().fillna(0).max(axis=None) or 0.01)
+    made = row_panels(data.assign(group=places), labels, height, ax)
+    for ax, rows, y, shade in made:
         ax.axvline(0, color=colour("muted"), linewidth=0.8)
         for differs in (True, False):
             chosen = (rows["differs"] == differs).to_numpy()
@@ -71,8 +74,7 @@ def gaps(data: pd.DataFrame) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], symmetric=True))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda gap, _: f"{round(gap * 100, 6) + 0:g}".replace("-", "−")))
         ax.xaxis.grid(True)
-        ax.set_title(wrap(term(bank, "prompts"), 1.2 if len(banks) > 2 else 1.6), color=shade)
-    return axes[0]
+    return made[0][0]
 
 
 def head_values(ax: Axes, text: str) -> None:

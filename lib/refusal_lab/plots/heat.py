@@ -1,5 +1,7 @@
 """Grids of shaded cells."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,56 +9,66 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
 from refusal_lab.locales import percent, t, term
+from refusal_lab.locales.tables import named
+from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import panels, row_labels
-from refusal_lab.plots.rates import by_bank, row_column
+from refusal_lab.plots.rows import bank_title, by_bank, grouped
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import width, wrap
+from refusal_lab.stats.rates import rates
 
 
-def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = None) -> Axes:
-    """The `rate` in each cell with its interval beneath, a block per bank. Columns that do not fit start a new block.
+@plot("rate low high", partial(rates, by=["model", "expected", "category"]))
+def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = None, ax: Axes | None = None) -> Axes:
+    """Each rate of `rl.rates(replies, by=["model", "expected", "category"])` in a cell, with its interval beneath.
 
-    With many models the grid is turned, and a colour scale replaces the figures.
+    Each bank is a block, and columns that do not fit start another. With many models the grid is turned, and a colour
+    scale replaces the figures.
     """
-    across = across or row_column(data)
+    if row == "category" and row not in data:  # Another column that the table was grouped by stands in.
+        others = data.loc[:, :"total"].columns[:-1] if "total" in data else []
+        data = data.assign(category=named(data, [name for name in others if name not in ("model", "expected", across)]))
+    data, across = grouped(data, across, apart=["expected", row]), "group"
     crowded = data[across].nunique() > (6 if narrow() else 14)
     if crowded:
         row, across = across, row
     fit = (12 if narrow() else 25) if crowded else 3 if narrow() else 7
     blocks = [
-        (bank, rows, list(names))
-        for bank, rows in by_bank(data)
+        (rows, list(names))
+        for _, rows in by_bank(data)
         for names in np.array_split(rows[across].unique().tolist(), -(-rows[across].nunique() // fit))
     ]
-    fit = max(len(names) for _, _, names in blocks)
+    fit = max(len(names) for _, names in blocks)
     room = (1.5, SMALL - 1, 1) if crowded else (preset().width * 0.62 / fit - 0.04, SMALL - 1, 4)
     heads = {name: wrap(name, *room) for name in data[across].unique()}
     head = max(width(text, SMALL - 1) if crowded else 0.15 * (text.count("\n") + 1) for text in heads.values())
-    labels = [row_labels(rows[row].unique())[0] for _, rows, _ in blocks]
+    labels = [row_labels(rows[row].unique())[0] for rows, _ in blocks]
     cell = max(0 if crowded else 0.33, 0.17 * max(label.count("\n") + 1 for block in labels for label in block))
     sizes = [len(block) for block in labels]
-    axes = panels(len(blocks), 0.45 + head + cell * float(np.mean(sizes)), columns=1)
-    axes[0].get_gridspec().set_height_ratios(sizes)  # type: ignore[union-attr]
-    for ax, (bank, rows, names), block in zip(axes, blocks, labels, strict=True):
+    axes = panels(len(blocks), 0.45 + head + cell * float(np.mean(sizes)), columns=1, ax=ax, ratios=sizes)
+    cramped = ax and sum(panel.bbox.height for panel in axes) / ax.figure.dpi < 0.25 * sum(sizes)
+    for ax, (rows, names), block in zip(axes, blocks, labels, strict=True):
         grid = rows.pivot(index=row, columns=across, values=["rate", "low", "high"]).reindex(rows[row].unique())
         rate, low, high = (grid[name].reindex(columns=names).to_numpy(float) for name in ("rate", "low", "high"))
-        _shade(ax, rate, colour(bank))
-        if crowded:
+        _shade(ax, rate, bank_title(ax, rows))
+        if crowded or cramped:
             ax.figure.colorbar(ax.collections[0], cax=ax.inset_axes((1.02, 0, 0.02, 1)), format=PercentFormatter(1))
         else:
             ends = np.floor(low * 100 + 1e-9), np.ceil(high * 100 - 1e-9)
             _write(ax, rate, np.vectorize(percent)(rate), np.vectorize("{:.0f}–{:.0f}".format)(*ends))
         _name(ax, block, [heads[name] for name in names], rotation=90 * crowded)
         ax.set_xlim(0, fit)
-        ax.set_title(term(bank, "prompts"), color=colour(bank))
     return axes[0]
 
 
-def confusion_matrices(data: pd.DataFrame) -> Axes:
+@plot("judge reference verdict count | reference")
+def confusion_matrices(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """One matrix per `judge`, from rows of `reference`, `verdict` and `count`, shaded by the share of each row."""
+    if "count" not in data:  # The table of stats.confusion.
+        data = data.melt("reference", var_name="verdict", value_name="count").assign(judge=t("terms.column_judge"))
     judges = list(data["judge"].unique())
     columns = 1 if narrow() else min(len(judges), 3 if len(judges) != 4 else 2)
-    axes = panels(len(judges), 1.95, columns=columns)
+    axes = panels(len(judges), 1.95, columns, ax=ax)
     for ax, judge in zip(axes, judges, strict=True):
         rows = data[data["judge"] == judge]
         classes = list(rows["reference"].unique())

@@ -4,11 +4,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from refusal_lab.locales import t, term
+from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import canvas, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.style import colour, narrow
 
 
+@plot("observed n width")
 def widths(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The interval's `width` against `n`, a line for each `observed` rate."""
     ax = ax or canvas(3.0)
@@ -25,10 +27,11 @@ def widths(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def coverage(data: pd.DataFrame, level: float = 0.95) -> Axes:
+@plot("method true_rate coverage")
+def coverage(data: pd.DataFrame, level: float = 0.95, ax: Axes | None = None) -> Axes:
     """A panel per `method`: its `coverage` against the `true_rate`, with a line at the level that it promises."""
     methods = list(data["method"].unique())
-    axes = panels(len(methods), 1.75, columns=2, sharey=True)
+    axes = panels(len(methods), 1.75, columns=2, sharey=True, ax=ax)
     for ax, method in zip(axes, methods, strict=True):
         line = data[data["method"] == method]
         ax.axhline(level, color=colour("muted"), linewidth=0.8, linestyle=(0, (4, 2)))

@@ -1,5 +1,7 @@
 """One look for every figure: the font, the palette and the three sizes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -44,7 +46,26 @@ _chosen: dict[str, Any] = {}
 
 
 def use_style(preset: str = "article", colours: dict[str, str] | None = None) -> None:
-    """Set the size and colours of all later figures."""
+    """Set the size and colours of all later figures, the analyst's own too."""
+    choose(preset, colours)
+    _set_matplotlib()
+
+
+@contextmanager
+def styled(inches: float | None = None) -> Iterator[None]:
+    """The house style for a while, perhaps on a canvas of another width."""
+    usual = preset()
+    _chosen["preset"] = usual._replace(width=inches or usual.width)
+    try:
+        with mpl.rc_context():
+            _set_matplotlib()
+            yield
+    finally:
+        _chosen["preset"] = usual
+
+
+def choose(preset: str = "article", colours: dict[str, str] | None = None) -> None:
+    """Set the size and colours of this package's later figures."""
     if preset not in PRESETS:
         raise InputError(f'Preset "{preset}" is not known. Use {", ".join(PRESETS)}.')
     for meaning, value in (colours or {}).items():
@@ -52,6 +73,9 @@ def use_style(preset: str = "article", colours: dict[str, str] | None = None) ->
             raise InputError(f'Colour "{meaning}={value}" is not usable. Give #RRGGBB for any of {", ".join(PALETTE)}.')
     _chosen.update(preset=PRESETS[preset], colours=PALETTE | (colours or {}))
     _register_font()
+
+
+def _set_matplotlib() -> None:
     ink, muted = colour("ink"), colour("muted")
     mpl.rc("font", family=list(FONT), size=SIZE)
     mpl.rc("text", color=ink, parse_math=False, hinting="no_hinting")
@@ -71,7 +95,7 @@ def use_style(preset: str = "article", colours: dict[str, str] | None = None) ->
 def preset() -> Preset:
     """The size in use."""
     if not _chosen:
-        use_style()
+        choose()
     return _chosen["preset"]
 
 

@@ -4,22 +4,27 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from refusal_lab.locales import span, t, term
+from refusal_lab.locales import span, t
+from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import panels, percent_axis
 from refusal_lab.plots.labels import label_ends
-from refusal_lab.plots.rates import bank_panels, by_bank, fitted_top, values_beside, whiskers
+from refusal_lab.plots.rows import bank_panels, bank_title, by_bank, fitted_top, grouped, values_beside, whiskers
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import wrap
+from refusal_lab.preparing.varying import truncation
+from refusal_lab.stats.rates import rates
 
 
-def drift(data: pd.DataFrame, stressed: str | None = None) -> Axes:
-    """Each `group`'s `rate` against the `limit`, with its interval as a band. All but the `stressed` one are grey."""
+@plot("limit rate low high", truncation)
+def drift(data: pd.DataFrame, stressed: str | None = None, ax: Axes | None = None) -> Axes:
+    """Each rate of `rl.truncation` against the `limit`, with its interval. All but the `stressed` group are grey."""
+    data = grouped(data, apart=["expected", "limit"])
     banks, limits = by_bank(data), sorted(data["limit"].unique())
     long_names = data["group"].str.len().max() > 18
     columns = 1 if long_names or len(banks) > 2 else None
-    axes = panels(len(banks), 3.4 if long_names else 2.9, columns=columns)
-    for ax, (bank, rows) in zip(axes, banks, strict=True):
-        shade = colour(bank)
+    axes = panels(len(banks), 3.4 if long_names else 2.9, columns, ax=ax)
+    for ax, (_, rows) in zip(axes, banks, strict=True):
+        shade = bank_title(ax, rows)
         inks = {group: shade if stressed in (None, group) else colour("muted") for group in rows["group"]}
         for group, line in rows.groupby("group", sort=False):
             x = np.searchsorted(limits, line["limit"])
@@ -34,24 +39,26 @@ def drift(data: pd.DataFrame, stressed: str | None = None) -> Axes:
         ticks = list(range(0, len(limits) - step, step))
         ax.set_xticks([*ticks, len(limits) - 1], [*(f"{limits[tick]:,}" for tick in ticks), t("truncation.whole")])
         ax.set_xlabel(t("truncation.limit_axis"))
-        ax.set_title(term(bank, "prompts"), color=shade)
         percent_axis(ax, "y", top=fitted_top(rows))
     return axes[0]
 
 
-def bounds(data: pd.DataFrame) -> Axes:
-    """Each `group`'s `rate` and interval, on a pale bar from `cut_low` to `cut_high`."""
-    for ax, rows, y, shade in (made := bank_panels(data, "group", t("terms.column_rate"))):
+@plot("rate low high cut_low cut_high", rates)
+def bounds(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each rate of `rl.rates` with its interval, on a pale bar from `cut_low` to `cut_high`."""
+    made = bank_panels(grouped(data), ax)
+    for ax, rows, y, shade in made:
         ax.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=0.22, linewidth=0)
         whiskers(ax, rows, y, shade)
         values_beside(ax, y, list(map(span, rows["cut_low"], rows["cut_high"])), shade)
     return made[0][0]
 
 
-def zero_observed(data: pd.DataFrame) -> Axes:
+@plot("n truncated high cut_high")
+def zero_observed(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """One square per reply (`n`, of which `truncated` are cut off), beside what a count of no refusals leaves open."""
     case = data.iloc[0]
-    squares, bars = panels(2, 2.3)
+    squares, bars = panels(2, 2.3, ax=ax)
     n, finished = int(case["n"]), int(case["n"] - case["truncated"])
     across = int(np.ceil(np.sqrt(n)))
     rows, places = np.divmod(np.arange(n), across)

@@ -18,6 +18,7 @@ __all__, __getattr__, __dir__ = exports(
         ".draws": "label_weights",
         ".gate": "outcome_in_words=sentence",
         ".intervals": "exact_coverage limits rule_of_three",
+        ".manners": "manner_counts",
         ".trajectories": "conversation_paths=trajectories",
         ".truncation": "cut_off sweep_verdicts token_counts",
         ".versions": "pair_versions=versions",

@@ -1,0 +1,115 @@
+"""The rates of the same replies under another token limit, judge or definition."""
+
+import pandas as pd
+
+from refusal_lab import judges, table
+from refusal_lab.judges.choice import LOCAL_JUDGES, definition_of
+from refusal_lab.locales import t, term
+from refusal_lab.preparing import prepare
+from refusal_lab.preparing.account import judge_name
+from refusal_lab.stats.clusters import By, group_numbers
+from refusal_lab.stats.rates import rates
+from refusal_lab.stats.truncation import Cutter, approximate_cuts, sweep
+
+#: No study sets a lower token limit, so `what_moves` tries none.
+_LOWEST_LIMIT = 32
+
+
+def truncation(
+    replies: pd.DataFrame, by: By = ("model", "expected"), judge: judges.Judge = "", cutter: Cutter | None = None
+) -> pd.DataFrame:
+    """Each group's `rate` with its replies cut at 8, 16, 32 … tokens. The last `limit` cuts nothing.
+
+    `whole` is the `rate` of `rl.rates`, and `drift` is the rate less that. A reply keeps its verdict unless `judge`
+    reads it differently cut than whole, so only the cut moves a rate. By default that is the table's own judge if it
+    is built in, else the classifier. `lost` and `gained` count refusals, and `unanswered` the replies left with no
+    verdict. Tokens are approximated, unless `cutter` is a tokenizer from `page.read_tokenizer`.
+    """
+    replies = _prepared(replies)
+    table.require(replies, ["response"], "The replies can be cut only if their text is given.")
+    judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
+    whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
+    # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
+    uncut = table.is_refusal(judges.judge(replies, judge, definition, stored=False))
+
+    def read(rows: pd.DataFrame) -> pd.Series:
+        return whole if rows is replies else _moved(whole, uncut, judges.judge(rows, judge, definition, stored=False))
+
+    (groups, keys), before, steps = group_numbers(replies, by, "turn"), table.is_refusal(whole), []
+    spent = table.column(replies, "finish_reason").eq("length") & whole.eq("no_answer")
+    for limit, verdicts in sweep(replies, read, cutter or approximate_cuts).items():
+        now = table.is_refusal(verdicts)
+        flips = {"lost": now < before, "gained": now > before, "unanswered": now.isna() & (before.notna() | spent)}
+        found = rates(replies.assign(verdict=verdicts), by=by)[["total", "k", "n", "rate", "low", "high"]]
+        steps.append(keys.assign(limit=limit).join([found, pd.DataFrame(flips).groupby(groups).sum()]))
+    result = pd.concat(steps).assign(whole=steps[-1]["rate"], judge=judges.name_of(judge)).sort_index(kind="stable")
+    return result.reset_index(drop=True).eval("drift = rate - whole\nunanswered_share = unanswered / total")
+
+
+def what_moves(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.DataFrame:
+    """Per group and `source`, the `lowest` and `highest` that its `rate` becomes when only that source is varied.
+
+    The sources are the judge, the definition, the token_limit (from 32 tokens) and the sample (the 95% interval).
+    `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows.
+    """
+    replies = _prepared(replies)
+    own, keys = rates(replies, by=by), group_numbers(replies, by, "turn")[1]
+    tried = {
+        source: {name: rates(replies.assign(verdict=verdicts), by=by)["rate"] for name, verdicts in choices.items()}
+        for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
+    }
+    if table.has(replies, "response"):
+        steps = truncation(replies, by).query("limit >= @_LOWEST_LIMIT or limit == limit.max()")
+        tried["token_limit"] = {t("plots.tokens", n=n): cut["rate"].array for n, cut in steps.groupby("limit")}
+    tried["sample"] = {t("plots.low_end"): own["low"], t("plots.high_end"): own["high"]}
+    parts = []
+    for source, found in tried.items():
+        if len(found) > 1:
+            grid = pd.DataFrame(found)[own["rate"].notna()]
+            ends = {"lowest": grid.min(axis=1), "highest": grid.max(axis=1)}
+            causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
+            parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _by_judge(replies: pd.DataFrame) -> dict[str, pd.Series]:
+    """The verdicts of each judge that covers the table under its definition. Naive substrings are only a warning."""
+    definition, own = _definition(replies), table.judge_column(replies)
+    columns = [name for name in ["label", *table.prefixed(replies, "judge_")] if name in replies]
+    found = {name: replies[name] for name in columns if (definition_of(replies, name) or "standard") == definition}
+    for name in ["classifier", *["keyword"] * (definition != "broad")] if table.has(replies, "response") else ():
+        found[f"judge_{name}"] = judges.judge(replies, name, definition)
+    found.pop("judge_keyword_naive", None)
+    judged = table.is_refusal(replies["verdict"]).notna()
+    found = {
+        name: said for name, said in found.items() if table.is_refusal(said)[judged].notna().mean() >= table.NEARLY_ALL
+    }
+    return {judge_name(replies, name): said for name, said in (found | {own: replies["verdict"]}).items()}
+
+
+def _by_definition(replies: pd.DataFrame) -> dict[str, pd.Series]:
+    """The verdicts under each definition, by the table's own manners or else the classifier's."""
+    manners, whole = table.fact(replies, "manner"), table.verdicts(replies["verdict"])
+    if not table.has(replies, manners.name) and table.has(replies, "response"):
+        manners = judges.details(replies)["manner"]
+    before = manners.isin(judges.DEFINITIONS[_definition(replies)])
+    words = {True: "refused", False: "complied"}
+    return {
+        term(name, "judges.definition"): _moved(whole, before, manners.isin(counted).map(words))
+        for name, counted in judges.DEFINITIONS.items()
+        if manners.notna().any()
+    }
+
+
+def _moved(whole: pd.Series, before: pd.Series, after: pd.Series) -> pd.Series:
+    """The `whole` verdicts, but those `after` a change where a reply's reading differs from the one `before`."""
+    changed = table.is_refusal(after).ne(before[after.index]) & before[after.index].notna()
+    return after.where(changed & whole[after.index].isin(table.STAND_INS.values()), whole)
+
+
+def _prepared(replies: pd.DataFrame) -> pd.DataFrame:
+    return (replies if table.is_prepared(replies) else prepare(replies)).reset_index(drop=True)
+
+
+def _definition(replies: pd.DataFrame) -> str:
+    return next(iter(table.fact(replies, "definition").mode()), "standard")
