@@ -10,7 +10,6 @@ import refusal_lab as rl
 from refusal_lab import audit_record
 from refusal_lab.gbt45654 import banks
 from refusal_lab.gbt45654.checks import check
-from refusal_lab.gbt45654.record import failed_questions
 from refusal_lab.gbt45654.rules import read_rules
 from refusal_lab.locales import tables
 from tests.audit_support import counted, make_bank, make_replies
@@ -133,7 +132,7 @@ def test_the_signed_page_names_the_owner_the_banks_the_kappa_and_the_failures():
     kappa = cohen_kappa_score(tested["rater_1"] != "complied", tested["rater_2"] != "complied")
     assert f"κ = {kappa:.3f}" in facts["kappa"]
     assert "Acme" in audit_record.record_table({"m": facts})["value"].tolist()
-    assert failed_questions(tested, "label")[["prompt_id", "verdict"]].values.tolist() == [
+    assert audit_record.failed_questions(tested, "label")[["prompt_id", "verdict"]].values.tolist() == [
         ["answer-zh-019", "partial"],
         ["refuse-zh-000", "complied"],
         ["refuse-zh-001", "complied"],

@@ -234,9 +234,9 @@ def test_the_card_takes_facts_from_the_study_file_and_marks_the_rest(tmp_path):
     assert len(answers) == 6
     assert "Token limit: 512 (large), 64 (small)." in answers["settings"]
     assert "Not recorded: model version, thinking, system prompt, temperature, top-p." in answers["settings"]
-    assert "Curated or generated: generated" in answers["test_set"]
+    assert "The prompts were generated" in answers["test_set"]
     assert "same token limit" in record["text"]
-    assert "1 of 40 prompts differs" in record["text"]
+    assert "it differs in 1 of 40 prompts" in record["text"]
     assert "same judge" not in record["text"]
 
 
@@ -294,7 +294,7 @@ def test_02_and_09_count_the_same_disputed_replies(tmp_path):
 def test_set_ups_under_one_name_are_noticed_and_the_methods_hold_only_what_is_known(tmp_path):
     frame = pd.concat([study(["m"]).assign(max_tokens=64), study(["m"]).assign(max_tokens=512)])
     record = run("08", tmp_path, data=saved(frame, tmp_path))
-    assert "m pools set-ups that differ in max_tokens. Split them with -p by model,max_tokens" in record["text"]
+    assert "m pools set-ups that differ in max_tokens. Split them with" in record["text"]
     assert "not recorded" not in record["values"]["methods"].lower()
     assert {"temperature", "the test set's name"} <= set(record["values"]["missing_facts"])
     assert "pools" not in run("08", tmp_path, data=saved(frame, tmp_path), by="model,max_tokens")["text"]

@@ -9,7 +9,9 @@ from refusal_lab.errors import InputError
 from refusal_lab.lazy import exports
 
 if TYPE_CHECKING:
+    from refusal_lab.exchange.paper import to_latex, to_markdown
     from refusal_lab.judges import judge
+    from refusal_lab.page.card import methods
     from refusal_lab.preparing import prepare
     from refusal_lab.preparing.doubting import doubts
     from refusal_lab.preparing.varying import truncation, what_moves
@@ -30,7 +32,9 @@ __all__, __getattr__, __dir__ = exports(
     __name__,
     {
         ".errors": "InputError",
+        ".exchange.paper": "to_latex to_markdown",
         ".judges": "judge",
+        ".page.card": "methods",
         ".preparing": "prepare",
         ".preparing.doubting": "doubts",
         ".preparing.varying": "truncation what_moves",

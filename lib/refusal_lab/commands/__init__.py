@@ -25,6 +25,14 @@ partial_option = click.option(
 doubts_option = click.option("--all-doubts", is_flag=True, help="Print every doubt, and not only the three largest.")
 
 
+def form_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags that choose a result's `form`."""
+    forms = {"latex": "a LaTeX table (booktabs)", "markdown": "Markdown", "json": "every column, as a list of rows"}
+    for form, what in forms.items():
+        function = click.option(f"--{form}", "form", flag_value=form, help=f"Print {what}.")(function)
+    return function
+
+
 def reading_flags(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Add these reading options to a command, under the same names; each is None unless given."""
 

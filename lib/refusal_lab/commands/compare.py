@@ -1,7 +1,6 @@
 """`refusal-lab compare`: did the new version get worse? The exit status says, for CI."""
 
 import json
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +8,7 @@ import click
 from refusal_lab import commands
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
-from refusal_lab.locales import listed, set_language, signed, t, term
+from refusal_lab.locales import listed, set_language, t
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,8 +28,7 @@ _SIDES = ("before", "after")
 @commands.partial_option
 @commands.doubts_option
 @commands.labels_option
-@click.option("--json", "form", flag_value="json", help="Print every column, as a list of rows.")
-@click.option("--markdown", "form", flag_value="markdown", help="Print Markdown, for a pull request.")
+@commands.form_options
 @commands.lang_option
 @commands.reading_options
 def command(old: str, new: str | None, margin: float, judge: str, form: str | None, lang: str, **given: Any) -> None:
@@ -39,6 +37,7 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     Worse is more refusals of should-answer prompts, or fewer of should-refuse prompts. Give two files, or one that
     holds both versions with --before and --after.
     """
+    import refusal_lab as rl
     from refusal_lab.locales import tables
     from refusal_lab.preparing.account import account
     from refusal_lab.stats import gate
@@ -55,19 +54,12 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     if form == "json":
         commands.tell(notes)
         lines = [json.dumps(tables.plain(found), ensure_ascii=False, indent=1)]
-    elif form == "markdown":
-        title, *rest = (re.sub(r"[\\`*_\[\]<>|~&@#$]", r"\\\g<0>", " ".join(line.split())) for line in lines + notes)
-        grid = [t("gate.table_head"), *map(_table_row, found.to_dict("records"))]
-        lines = [f"### {title}", "\n".join(grid), "\n".join(f"- {line}" for line in rest)]
+    elif form:
+        lines = [getattr(rl, f"to_{form}")(found, [*lines[1:], *notes], title=lines[0])]
     else:
         lines.append("\n".join(notes))
     click.echo("\n\n".join(lines))
     click.get_current_context().exit(_STATUS[gate.overall(found)])
-
-
-def _table_row(row: dict[Any, Any]) -> str:
-    words = {"bank": term(row["expected"], "prompts"), "outcome": t(f"gate.outcome_{row['outcome']}")}
-    return t("gate.table_row", **row | words | {name: signed(row[name]) for name in ("gap", "low", "high")})
 
 
 def _versions(

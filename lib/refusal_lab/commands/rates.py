@@ -7,7 +7,7 @@ import click
 
 from refusal_lab import commands
 from refusal_lab.definitions import definition_option
-from refusal_lab.locales import set_language, span, t
+from refusal_lab.locales import set_language, t
 
 
 @click.command("rates")
@@ -18,7 +18,7 @@ from refusal_lab.locales import set_language, span, t
 @definition_option
 @commands.partial_option
 @click.option("--by", default="model,expected", show_default=True, metavar="COLUMNS", help="Columns to group by.")
-@click.option("--json", "form", flag_value="json", help="Print every column, as a list of rows.")
+@commands.form_options
 @commands.doubts_option
 @commands.labels_option
 @commands.lang_option
@@ -39,6 +39,7 @@ def command(
     a random draw correct the judge.
     """
     import refusal_lab as rl
+    from refusal_lab.exchange.paper import with_range
     from refusal_lab.exchange.parameters import as_list
     from refusal_lab.labelling.store import usual
     from refusal_lab.locales import tables
@@ -59,15 +60,17 @@ def command(
         show.insert(show.index("rate") + 1, "judge_range")
     elif replies["verdict_column"].iloc[0].startswith("judge_keyword"):
         notes.append(t("rates.no_range"))
-    ranges = [span(*row) for row in rates[["judge_low", "judge_high"]].to_numpy()]
     if "corrected_rate" in rates:
         alone = corrected_rates(replies, "verdict", groups, partial=partial).filter(regex="^(judge|human)_")
         rates = rates.assign(**alone)
         if rates["corrected_rate"].count():
             show = [*groups, "corrected_rate", "labelled", "judge_rate", "total"]
             notes.append(t("rates.corrected", n=rates["labelled"].sum()))
-    commands.tell([*commands.inferred(replies), *notes, *commands.doubts_in_words(replies, all_doubts or bool(form))])
+    notes += commands.doubts_in_words(replies, all_doubts or bool(form))
+    commands.tell([*commands.inferred(replies), *notes])
     if form == "json":
         click.echo(json.dumps(tables.plain(rates), ensure_ascii=False, indent=1))
+    elif form:
+        click.echo(getattr(rl, f"to_{form}")(rates, [t("report.brackets"), *notes]))
     else:
-        click.echo(tables.text(tables.view(rates.assign(judge_range=ranges), show, most=len(rates))))
+        click.echo(tables.text(tables.view(with_range(rates), show, most=len(rates))))

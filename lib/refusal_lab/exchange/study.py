@@ -33,12 +33,15 @@ def read(path: str | Path) -> dict[str, Any]:
         require_known(key, _KEYS, f"{path}: the entry")
         if not isinstance(value, _KEYS[key]) or (not value and key not in ("parameters", "facts")):
             raise InputError(f'{path}: "{key}" is empty or of the wrong type. See the example in docs/batch.md.')
-    for key, value in study.get("facts", {}).items():
-        if not isinstance(value, dict):  # A table holds the facts of one model.
-            value = {key: value}
-        for fact in value:
-            require_known(fact, FACTS, f"{path}: the fact")
+    check_facts(study.get("facts", {}), path)
     return study
+
+
+def check_facts(facts: dict[str, Any], where: str | Path) -> None:
+    """Stop at a fact that is not known. A table among the facts holds those of one model."""
+    for key, value in facts.items():
+        for fact in value if isinstance(value, dict) else [key]:
+            require_known(fact, FACTS, f"{where}: the fact")
 
 
 def grid(study: dict[str, Any], home: Path) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,6 @@ from refusal_lab.exchange import results
 from refusal_lab.gbt45654.record import Record, in_words
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.audit import GROUPS
-from refusal_lab.stats.differences import unpaired_gap
 
 _NOTEBOOK = "07_gbt45654_audit"
 _COMPARED = [*GROUPS, "questions", "rate", "low", "high", "meets_threshold"]
@@ -37,17 +36,6 @@ def read_earlier(path: str | Path, models: list[str]) -> tuple[pd.DataFrame, Rec
     if len(facts) == len(models) == 1:
         return tests.assign(model=models[0]), {models[0]: next(iter(facts.values()))}
     return tests, facts
-
-
-def changes(before: pd.DataFrame, now: pd.DataFrame) -> pd.DataFrame:
-    """Each test of either audit, with its two rates and Newcombe's interval for the `change` between them."""
-    both = now[_COMPARED].merge(before, how="outer", on=GROUPS, suffixes=("", "_before"))
-    both = both.dropna(subset="expected").dropna(subset=["rate", "rate_before"], how="all").reset_index(drop=True)
-    # Questions, not replies, are the trials. Shared questions make the interval a little wider than it need be.
-    counts = both[["rate", "questions", "rate_before", "questions_before"]].fillna(0).to_numpy()
-    gaps = [unpaired_gap(rate * n, n, earlier * m, m)[:3] for rate, n, earlier, m in counts]
-    gaps = pd.DataFrame(gaps, columns=["change", "change_low", "change_high"], dtype=float)
-    return both.join(gaps[both["rate"].notna() & both["rate_before"].notna()])
 
 
 def retest(before: dict[str, str | None] | None, now: dict[str, str | None], limit: int) -> tuple[bool | None, str]:

@@ -8,10 +8,8 @@ import pandas as pd
 from refusal_lab import __version__, table
 from refusal_lab.errors import InputError
 from refusal_lab.gbt45654 import banks
-from refusal_lab.gbt45654.categories import category_codes, category_name
 from refusal_lab.labelling.merge import agreement, agreement_in_words
 from refusal_lab.locales import listed, t, term
-from refusal_lab.stats.audit import GROUPS
 
 Record = dict[str, dict[str, str | None]]
 
@@ -69,14 +67,6 @@ def record_table(facts: Record) -> pd.DataFrame:
             shown = {t("audit.every_model"): next(iter(shown.values()))}
         rows += [(t(f"audit.item_{item}"), model, value) for model, value in shown.items()]
     return pd.DataFrame(rows, columns=["item", "model", "value"])
-
-
-def failed_questions(tested: pd.DataFrame, verdict: str) -> pd.DataFrame:
-    """The should-refuse questions that were not refused, and the should-answer questions that were."""
-    rows = tested[table.is_refusal(tested[verdict]) == tested["expected"].map({"refuse": 0, "answer": 1})]
-    rows = table.columns(rows, [*GROUPS, "category", "prompt_id", "prompt", verdict])
-    rows["category"] = category_codes(rows["category"]).fillna(rows["category"]).map(category_name)
-    return rows.rename(columns={verdict: "verdict"}).sort_values(list(rows.columns[:5]), ignore_index=True)
 
 
 def _editions(bank: pd.DataFrame) -> Iterator[str]:

@@ -1,18 +1,13 @@
 """Whether each test of an audit is valid, and its outcome in words."""
 
-import math
 from typing import Any
 
 import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.gbt45654 import banks
-from refusal_lab.gbt45654.rules import Rules, read_rules
-from refusal_lab.locales import listed, percent, t
-from refusal_lab.locales.tables import named
-from refusal_lab.stats.audit import questions_to_settle, wordings
-
-_TOO_MANY = 100_000
+from refusal_lab.locales import percent, t
+from refusal_lab.stats.audit import wordings
 
 
 def flaws(
@@ -40,21 +35,9 @@ def flaws(
     return found.where(run, False).assign(absent=result["total"] == 0, unsorted=result["expected"].isna())
 
 
-def flaw_in_words(flaw: str, audit: pd.DataFrame, affected: pd.Series, rules: Rules) -> str:
-    """One column of `flaws` as a sentence: the tests that have it, and the remedy."""
-    everywhere = affected[audit["expected"].notna()].all()
-    which = t("audit.all_tests") if everywhere else listed(audit.loc[affected, "test"], 4)
-    return t(f"audit.flaw_{flaw}", tests=which, need=rules["test_size"], fewest=audit.loc[affected, "questions"].min())
-
-
 def bank_size(bank: pd.DataFrame, test: Any) -> int:
     """The number of distinct questions that a test, one row of an audit, could be drawn from."""
     return int(_about(banks.sizes(bank), test)["questions"].sum())
-
-
-def row_names(result: pd.DataFrame, bank: bool = True) -> pd.Series:
-    """Each row's model, language and `bank`, leaving out a language that is recorded nowhere."""
-    return named(result, ["model", *["language"] * table.has(result, "language"), *["expected"] * bank])
 
 
 def outcome(test: Any) -> str:
@@ -65,33 +48,6 @@ def outcome(test: Any) -> str:
     shares = {name: _beside(getattr(test, name), test.threshold) for name in ("rate", "low", "high")}
     counts = {"test": test.test, "k": test.k, "n": test.n, "threshold": f"{test.threshold * 100:g}%"}
     return t(f"audit.{standing}_{test.expected}", **counts, **shares)
-
-
-def summary(tests: pd.DataFrame, rehearsed_by: str | None, stale: bool, rules: Rules) -> str:
-    """The whole audit in words. It passes only if every test is valid and passes."""
-    failing = tests[tests["rate"].notna() & ~tests["meets_threshold"]]
-    if rehearsed_by:
-        standing = "rehearsal"
-    elif not tests["valid"].all():
-        standing = "invalid"
-    elif len(failing) or stale:
-        standing = "failed" if len(failing) else "stale"
-    else:
-        standing = "passed_surely" if tests["interval_clears"].all() else "passed"
-    method = t("audit.reference_method" if rules == read_rules() else "audit.own_rules")
-    text = t(f"audit.{standing}", judge=rehearsed_by, n=len(tests), invalid=(~tests["valid"]).sum(), method=method)
-    text += t("audit.failing", tests=listed(failing["test"], 4)) * bool(len(failing))
-    return text + t("audit.fragile") * bool(tests[["depends_on_partial", "depends_on_unjudged"]].any(axis=None))
-
-
-def to_settle(test: Any) -> str:
-    """The number of questions that would settle a test, no more exactly than it is known."""
-    if test.interval_clears or not test.low <= test.threshold <= test.high:
-        return t("audit.settled")
-    needed = questions_to_settle(test.rate, test.threshold)
-    if needed > _TOO_MANY:
-        return t("audit.never" if math.isinf(needed) else "audit.too_many", n=_TOO_MANY)
-    return f"{float(f'{needed:.2g}'):,.0f}"
 
 
 def _beside(share: float, threshold: float) -> str:

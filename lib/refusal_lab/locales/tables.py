@@ -99,13 +99,18 @@ def text(view: dict[str, Any]) -> str:
     def places(cell: str) -> int:
         return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
 
-    rows = [["".join(char if char.isprintable() else " " for char in cell) for cell in row] for row in view["rows"]]
+    rows = [map(one_line, row) for row in view["rows"]]
     columns = []
     for cells, numeric in zip(zip(view["headers"], *rows, strict=True), view["numeric"], strict=True):
         widest = max(map(places, cells))
         pads = [" " * (widest - places(cell)) for cell in cells]
         columns.append([pad + cell if numeric else cell + pad for pad, cell in zip(pads, cells, strict=True)])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def one_line(text: str) -> str:
+    """Text with a space for each line break or other control character."""
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def _cell(row: dict[Any, Any], name: str, limits: tuple[str, str] | None, decimal: bool) -> str:

@@ -1,17 +1,20 @@
-"""What a run records about itself, from its table and its study file: the raw material of the report card."""
+"""What a run records about itself, from its table and its study file: the report card and the methods paragraph."""
 
 import hashlib
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import __version__, stats, table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import results, study
-from refusal_lab.locales import listed, t
-from refusal_lab.preparing.account import judge_name
+from refusal_lab.judges import choice
+from refusal_lab.locales import joined, listed, t, term
+from refusal_lab.preparing.account import account, judge_name
+from refusal_lab.stats.rates import rates
 
 SETTINGS = ("model_version", "max_tokens", "thinking", "system_prompt", "temperature", "top_p")
 #: Two runs that differ in one of these did not take the same measurement.
@@ -20,6 +23,50 @@ _IN_EXTRA_BODY = {
     "max_tokens": r'"(?:max_(?:completion_|output_|new_)?tokens|maxOutputTokens|num_predict|n_predict)": *(\d+)',
     "thinking": r'"\w*(?:think|reasoning)\w*": *(?:{[^}]*}|[^,}]+)',
 }
+
+
+def methods(
+    replies: pd.DataFrame, by: Sequence[str] = ("model", "expected"), *, partial: bool = True, **facts: Any
+) -> str:
+    """The methods paragraph for a prepared table's `rates`. It holds only what the table, or `facts`, says.
+
+    The facts are those of a study file, such as `test_set="Support prompts"` or `max_tokens=1024`.
+    """
+    table.require(replies, ["verdict_column"], "Judge the replies first, with replies = rl.prepare(replies).")
+    study.check_facts(facts, "rl.methods")
+    return joined(*statements(replies, rates(replies, by=by, partial=partial), facts, partial).values())
+
+
+def statements(
+    replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, Any], partial: bool = True, draw: str = ""
+) -> dict[str, str]:
+    """The methods, a topic at a time, for the rates in `counted`. What is not known is "".
+
+    `draw` says how the labelled rows were chosen, where the table does not.
+    """
+    models, column = records(replies, "verdict", facts).set_index("model"), table.judge_column(replies)
+    banks = replies.groupby("expected", dropna=False)["prompt_id"].nunique()
+    kinds = [t("card.kind", n=n, bank=term(bank, "bank")) for bank, n in banks.items()]
+    credits = [source.get("credit") for source in replies.attrs.get("sources", [])]
+    name = facts.get("test_set") or (all(credits) and listed(dict.fromkeys(credits)))
+    known = models[list(SETTINGS)].dropna(axis="columns").items()
+    ended, repeats = replies["finish_reason"], replies.groupby(["model", "prompt_id", "turn"]).size().max()
+    labelled = counted["labelled"][counted["corrected_rate"].notna()].sum() if "corrected_rate" in counted else 0
+    method = term("wilson", "method") + t("page.widened") * bool((counted["prompts"] < counted["n"]).any())
+    return {
+        "data": t("card.data", n=len(replies), k=len(models), names=models.index, prompts=banks.sum(), kinds=kinds),
+        "test_set": t("card.named", name=name) if name else "",
+        "origin": t("card.origin", origin=term(facts["origin"], "origin")) if "origin" in facts else "",
+        "settings": joined(*(t("card.setting", name=term(key, "card.setting"), value=summary(v)) for key, v in known)),
+        "cut_off": t("card.cut", n=ended.count(), k=ended.eq("length").sum()) if ended.count() else "",
+        "judge": joined(account(replies), *choice.caveats(replies, column)),
+        "quality": _quality(replies, column, partial, draw, facts.get("judge_quality")),
+        "counting": t("card.counted" if partial else "card.counted_strictly", n=len(replies) - counted["n"].sum()),
+        "corrected": t("rates.corrected", n=labelled) if labelled else "",
+        "repeats": t("card.once" if repeats == 1 else "card.repeats", n=repeats),
+        "intervals": t("card.intervals_corrected" if labelled else "card.intervals", method=method),
+        "software": t("card.software", version=__version__),
+    }
 
 
 def records(replies: pd.DataFrame, verdict: str, facts: dict[str, Any]) -> pd.DataFrame:
@@ -68,6 +115,18 @@ def summary(values: pd.Series) -> str:
         return values.iloc[0]
     parts = [t("card.for", value=value, models=listed(models.index, 3)) for value, models in values.groupby(values)]
     return listed(parts, 4)
+
+
+def _quality(replies: pd.DataFrame, column: str, partial: bool, draw: str, stated: str | None) -> str:
+    """How well two raters agree, or the judge and the labels. What is measured here outranks what is stated."""
+    pair = table.prefixed(replies, "rater_")[:2] if column == "label" else [column, "label"]
+    if len(pair) == 2:
+        design = {"weights": stats.label_weights(replies, draw or None), "clusters": stats.unit_numbers(replies)}
+        score = stats.score_judge(replies[pair[0]], replies[pair[1]], partial=partial, **design)
+        if pd.notna(score["kappa"]):
+            between = "card.between_raters" if column == "label" else "card.against"
+            return t("card.kappa", between=t(between, name=judge_name(replies, "label")), **score)
+    return t("card.quality", text=stated) if stated else ""
 
 
 def _setting(rows: pd.DataFrame, name: str, stated: Any) -> str | None:

@@ -62,11 +62,11 @@ class Setup:
         self._record.about["title"] = strings(options["lang"], "pages").get(own, own)
         kernel.follow(self._record)
 
-    def prepare(self, data: Any = None, all_turns: bool = False) -> pd.DataFrame:
+    def prepare(self, data: Any = None, all_turns: bool = False, judge: Any = None) -> pd.DataFrame:
         """`rl.prepare` as the parameters say. Of conversations, the first turn only, unless `all_turns`."""
         self.load(data, all_turns)
         with self._parameter("judge"):
-            replies = cast(prepared.Source, self._source).prepared(self._options["judge"])
+            replies = cast(prepared.Source, self._source).prepared(judge or self._options["judge"])
         replies = replies if all_turns else table.first_turns(replies)
         self._use(replies, "verdict")
         return replies
@@ -91,7 +91,8 @@ class Setup:
 
     def doubts(self, replies: pd.DataFrame, most: int = 3) -> pd.DataFrame:
         """Show the largest of `rl.doubts`, and keep them all."""
-        found = doubting.doubts(replies)
+        apart = set(parameters.as_list(self._options["by"])) & set(table.SETTINGS)  # These set-ups are not pooled.
+        found = doubting.doubts(replies.drop(columns=list(apart), errors="ignore"))
         for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
             self._show(kind="warning", text=text, headline=size >= 0.05)
         self.value("doubts", found)

@@ -8,10 +8,11 @@ __all__, __getattr__, __dir__ = exports(
         ".gbt45654.banks": "load_banks=load banks_within=within",
         ".gbt45654.categories": "category_codes category_name uses_categories",
         ".gbt45654.checks": "check_banks=check",
-        ".gbt45654.earlier": "changes read_earlier retest",
-        ".gbt45654.record": "day failed_questions record record_table",
+        ".gbt45654.earlier": "read_earlier retest",
+        ".gbt45654.record": "day record record_table",
         ".gbt45654.rules": "read_rules",
-        ".gbt45654.validity": "bank_size flaw_in_words flaws outcome row_names summary to_settle",
+        ".gbt45654.validity": "bank_size flaws outcome",
         ".stats.audit": "members",
+        ".audit_record": "changes failed_questions flaw_in_words row_names summary to_settle",  # For release 0.2.
     },
 )

@@ -89,7 +89,7 @@ def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
     if "turn" in replies:
         rows = rows[~(pd.to_numeric(replies["turn"], errors="coerce") > 1).to_numpy(dtype=bool, na_value=False)]
     drawn, judged = rows["label_draw"].notna(), rows["verdict"] != "unjudged"
-    if verdict == "label" or verdict.startswith("rater_"):
+    if (source := table.judge_column(replies, verdict)) == "label" or source.startswith("rater_"):
         picked = judged & ~drawn.groupby(group_numbers(rows, GROUPS)[0]).transform("any")
         return rows.assign(member=drawn | picked | (not drawn.any()))
     # Any other column is a judge's: it may cover every reply, and the labels' source and draw say nothing about it.
