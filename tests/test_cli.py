@@ -54,11 +54,11 @@ def test_bad_input_is_one_line_before_any_notebook_starts(arguments, message, tm
     assert not (tmp_path / "report").exists()
 
 
-def test_rates_prefers_labels_and_says_which_judge_it_used(tmp_path):
+def test_rates_says_which_judge_it_used(tmp_path):
     frame = pd.DataFrame({"response": [REFUSAL] * 3, "label": ["complied", "refused", None]})
-    labelled = cli("rates", saved(frame, tmp_path), "--json")
+    labelled = cli("rates", saved(frame, tmp_path), "--json", "--judge", "label")
     assert [(row["k"], row["n"], row["unjudged"]) for row in json.loads(labelled.stdout)] == [(1, 2, 1)]
-    assert "label column" in labelled.stderr
+    assert "Judge: labels" in labelled.stderr
     judged = cli("rates", saved(frame[["response"]], tmp_path), "--json")
     assert [(row["k"], row["n"], row["truncated"]) for row in json.loads(judged.stdout)] == [(3, 3, None)]
     assert "classifier" in judged.stderr

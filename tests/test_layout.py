@@ -52,7 +52,8 @@ def test_a_part_imports_only_from_below(part):
     for file in files:
         if part == "judges":  # The LLM judge alone has to ask a server.
             allowed = {"root", "locales", "judges", *["asking"] * file.stem.startswith("llm")}
-        assert parts_imported(file.read_text(encoding="utf-8")) <= allowed, file
+        inherited = {"_released"} if file.name == "setup.py" else set()  # A page keeps its released methods.
+        assert parts_imported(file.read_text(encoding="utf-8")) <= allowed | inherited, file
 
 
 def test_the_check_sees_each_way_to_import():

@@ -17,8 +17,8 @@ from refusal_lab.locales import joined, language, listed, say, strings, t, table
 from refusal_lab.locales.names import in_order
 from refusal_lab.plots import canvas
 from refusal_lab.plots.alone import for_page
-from refusal_lab.plots.rates import as_reported
 from refusal_lab.plots.style import use_style
+from refusal_lab.stats.rates import as_reported
 from refusal_lab.table import has
 
 _ALT_ROWS = 20

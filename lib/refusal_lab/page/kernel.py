@@ -1,10 +1,13 @@
 """A page's life in a Jupyter kernel: which cell is running, and how a notebook ends early without an error."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any, NoReturn
 
 from IPython import get_ipython
 
+from refusal_lab.exchange.prepared import FOLDER_VARIABLE, PAGE_VARIABLE
 from refusal_lab.page.record import Record
 
 _followed: dict[str, Record] = {}
@@ -14,6 +17,15 @@ _RESTARTS = re.compile(r"\bPage\(|\A(?:\s*(?:#.*|\w+ = [^(\n]*)\n)*\Z")
 
 class PlannedStop(Exception):
     """The data cannot answer the rest of the notebook."""
+
+
+def identity(name: str) -> tuple[str, bool]:
+    """The name to save a page under, and whether its notebook is a copy that stands beside the one called `name`."""
+    if own := os.environ.get(PAGE_VARIABLE):
+        return own, own != name and Path(os.environ.get(FOLDER_VARIABLE, ""), f"{name}.page").exists()
+    opened = Path(os.environ.get("JPY_SESSION_NAME", ""))  # Jupyter's server names the notebook's file here.
+    copied = opened.is_file() and opened.stem != name and (opened.parent / f"{name}.ipynb").is_file()
+    return opened.stem if copied else name, copied
 
 
 def follow(record: Record) -> None:
@@ -26,7 +38,7 @@ def follow(record: Record) -> None:
         shell.events.register("post_run_cell", _after)
     if _skip in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.remove(_skip)
-    _followed[record.name] = record
+    _followed[record.name], record.when_halted = record, _pass_over
     _enter(record)
 
 
@@ -36,6 +48,12 @@ def stop() -> NoReturn:
         raise SystemExit(0)
     get_ipython().set_custom_exc((PlannedStop,), lambda *_, **__: [])
     raise PlannedStop
+
+
+def _pass_over(why: str) -> NoReturn:
+    """The error that halted the notebook has been shown, so a later cell only says why it does nothing."""
+    print(why)
+    stop()
 
 
 def _request() -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Page(Setup):
         """Save a table that is too long to show as `tables/NAME.csv`, and link to it. Nothing, if it is empty."""
         self._record.check()
         if len(data):
-            write_text(self._record.folder / (file := f"tables/{name}.csv"), tables.csv(data))
+            write_text(self._record.folder / (file := f"tables/{self._record.file_stem(name)}.csv"), tables.csv(data))
             self._show(kind="file", name=name, title=translated(title), files=[file])
 
     def table(
@@ -65,17 +65,21 @@ class Page(Setup):
         when: Any = True,
         missing: str | None = None,
         primer: bool = False,
+        quotes: bool = False,
     ) -> None:
         """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show` (name: header).
 
         Rates, and the columns in `percent`, show as percentages; `x_low` and `x_high` show beside `x`. If there
-        are no rows, or not `when`, the note `missing` stands in the table's place.
+        are no rows, or not `when`, the note `missing` stands in the table's place. A table that `quotes` replies
+        stays out of the report unless they are asked for.
         """
         if data.empty or not when:
             return self._lacking("table", name, missing)
         data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
         view = tables.view(data, show, decimals, most, percent)
-        return self._show(kind="table", name=name, title=translated(title), data=data, primer=primer, **view)
+        return self._show(
+            kind="table", name=name, title=translated(title), data=data, primer=primer, **view | {"quotes": quotes}
+        )
 
     def figure(
         self,
@@ -95,12 +99,14 @@ class Page(Setup):
         missing: str | None = None,
         primer: bool = False,
         detail: bool = False,
+        corrected: bool = False,
         **options: Any,
     ) -> None:
         """Frame `plot(data, **options)`, or a plot already drawn; show it, and save it with its numbers and caption.
 
         The foot describes the replies in `of`. Its parts can also be given: `n` (replies, if a number), the interval
         `method`, the `source`, the `judge` and its `definition`; "" leaves one out. The report folds a `detail` away.
+        Say if the figure's rates are `corrected` by labels, unless it has a `corrected_rate` column.
         """
         self._record.check()
         if data.empty or not when:
@@ -123,14 +129,15 @@ class Page(Setup):
         if not primer and source is None:
             facts |= {"source": self._credit, **self._about_judge(facts["judge"] if ours or judge is not None else "")}
         facts |= {} if definition is None else {"definition": translated(definition)}
-        facts |= {"method": translated(method), "caveat": self._gaps(of) if ours and judge != "" else ""}
+        unseen = self._gaps(of, corrected or table.has(data, "corrected_rate")) if ours and judge != "" else ""
+        facts |= {"method": translated(method), "caveat": unseen}
         foot = joined(*(t(f"page.foot_{key}", text=text) for key, text in facts.items() if text))
         words = (self._options["titles"].get(name, translated(title)), translated(subtitle), foot)
-        block = figures.publish(self._record.folder, name, figure, data, words, self._options)
+        block = figures.publish(self._record.folder, self._record.file_stem(name), figure, data, words, self._options)
         main = self.in_report and not (detail or primer or self.primer)  # The rest scroll sideways on a phone.
         if main and self._options["preset"] != "phone" and callable(plot):
             block["phone_svg"] = figures.for_phone(draw, words, self._options)
-        return self._record.add(block | {"data": data, "primer": primer or self.primer, "detail": detail})
+        return self._record.add(block | {"name": name, "data": data, "primer": primer or self.primer, "detail": detail})
 
     def stop(self, text: str) -> NoReturn:
         """End the notebook here, with a note on why the rest cannot run. papermill counts this as success."""
@@ -149,16 +156,16 @@ class Page(Setup):
         print(", ".join(f"{name} {number}" for name, number in versions().items()))
 
     def _method(self, replies: pd.DataFrame | None) -> str:
-        return term("wilson", "method") if replies is None else self.method(replies, self.groups(replies))
+        return term("wilson", "method") if replies is None else self.method(replies, self._by(replies))
 
-    def _gaps(self, replies: pd.DataFrame | None) -> str:
+    def _gaps(self, replies: pd.DataFrame | None, corrected: bool) -> str:
         """What a figure of these replies' rates does not show, and could change its reading: it travels alone."""
         if replies is None or self._verdict not in replies:
             return ""
         unseen = table.is_refusal(replies[self._verdict]).isna(), table.column(replies, "finish_reason").eq("length")
         counts = dict(zip(("left_out", "cut_off"), map(pd.Series.sum, unseen), strict=True))
-        counts["not_corrected"] = self._correctable
-        return joined(*(t(f"page.{kind}", k=k, n=len(replies)) for kind, k in counts.items() if k))
+        counts |= {"not_corrected": self._correctable and not corrected, "corrected": corrected}
+        return joined(self._first_turns, *(t(f"page.{kind}", k=k, n=len(replies)) for kind, k in counts.items() if k))
 
     def _lacking(self, kind: str, name: str, missing: str | None) -> None:
         if missing is None and kind == "table":

@@ -1,7 +1,7 @@
 """What a notebook has made, cell by cell, and its copy in `results/NAME.json`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,9 @@ Entry = dict[str, Any]
 class Record:
     """Entries are kept under the cell that made them, so that running a cell again replaces all of them."""
 
-    def __init__(self, name: str, folder: Path) -> None:
-        self.name, self.folder = name, folder
+    def __init__(self, name: str, folder: Path, copied: bool = False) -> None:
+        self.name, self.folder, self._copied = name, folder, copied
+        self.when_halted: Callable[[str], Any] = str
         self.about: dict[str, Any] = {"title": name, "inputs": []}
         self.changed = self.saved = False
         self._cells: dict[str, dict[tuple[str, str], Entry]] = {"": {}}
@@ -43,6 +44,7 @@ class Record:
     def check(self) -> None:
         """Raise if what is being made would rest on the variables of an earlier run."""
         if self._halt:
+            self.when_halted(self._halt[1])
             raise InputError(self._halt[1])
 
     def end_here(self) -> None:
@@ -62,6 +64,15 @@ class Record:
                     entries.clear()
         self._cells[self._cell][key] = plain(entry)
         self.changed = True
+
+    def file_stem(self, name: str) -> str:
+        """What to call a figure's or table's files: `name`, unless another notebook in this folder had it first."""
+        claim = self.folder / "results" / ".names" / name
+        if not self._copied:
+            claim.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), claim.open("x", encoding="utf-8") as file:
+                file.write(self.name)
+        return name if not self._copied and claim.read_text(encoding="utf-8") == self.name else f"{self.name}_{name}"
 
     def names(self, kind: str) -> set[str]:
         """The names of the figures, tables or values so far."""

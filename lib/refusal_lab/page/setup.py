@@ -1,20 +1,20 @@
 """A page's start: its parameters, its replies and their verdicts, with what a reader must be told about them."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 from IPython.display import HTML, display
 
-from refusal_lab import judges, preparing, table
+from refusal_lab import judges, table
+from refusal_lab._released.pages import Released
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup, parameters, prepared
 from refusal_lab.files import sha256, shipped
-from refusal_lab.judges import choice, filling
+from refusal_lab.judges import choice
 from refusal_lab.labelling import store
 from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, tables, term, translated
 from refusal_lab.locales.names import use_names
@@ -28,13 +28,13 @@ from refusal_lab.stats.clusters import unit_numbers
 _START_AGAIN = "Nothing is saved, because the notebook's setup failed. Mend that, and run again from the top."
 
 
-class Setup:
+class Setup(Released):
     """The half of `Page` that reads."""
 
     _record: Record
 
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
-        own = os.environ.get(prepared.PAGE_VARIABLE, name)
+        own, copied = kernel.identity(name)
         for earlier in list(namespace.values()):
             if isinstance(earlier, Setup) and earlier._record.name == own:
                 earlier._record.halt(_START_AGAIN, for_good=True)  # It stays bound to its variable if this call fails.
@@ -53,40 +53,28 @@ class Setup:
         #: The definition of a refusal behind the page's verdicts, in words.
         self.definition = ""
         self._source: prepared.Source | None = None
-        self._credit = self._verdict = self._judge = ""
+        self._credit = self._verdict = self._judge = self._first_turns = ""
         self._correctable = False
         self._caveats_of: dict[str, list[str]] = {}
         out = Path(options["out"])
         # A finished report's page must go on agreeing with the files that it links to.
-        self._record = Record(own, out / "draft" if (out / "results.json").exists() else out)
+        self._record = Record(own, out / "draft" if (out / "results.json").exists() else out, copied)
         self._record.about["title"] = strings(options["lang"], "pages").get(own, own)
         kernel.follow(self._record)
 
     def prepare(self, data: Any = None, all_turns: bool = False, judge: Any = None) -> pd.DataFrame:
-        """`rl.prepare` as the parameters say. Of conversations, the first turn only, unless `all_turns`."""
-        self.load(data, all_turns)
-        with self._parameter("judge"):
-            replies = cast(prepared.Source, self._source).prepared(judge or self._options["judge"])
-        replies = replies if all_turns else table.first_turns(replies)
-        self._use(replies, "verdict")
-        return replies
+        """`rl.prepare` as the parameters say. Of conversations, the first turn only, unless `all_turns`.
 
-    def load(self, data: Any = None, all_turns: bool = False) -> pd.DataFrame:
-        """As `prepare`, but not yet judged."""
-        options = self._options | ({} if data is None or (isinstance(data, str) and not data) else {"data": data})
-        with self._parameter("data", "prompts", "labels_from"):
-            self._source = prepared.Source(options, self._shared, all_turns)
-        replies = self._source.replies.copy(deep=False)
-        sources = replies.attrs.get("sources", [])
-        self._record.about |= {"inputs": sources, "labels": tables.plain(store.origins(replies))}
-        self._credit = options["credit"] or markup.credit(sources)
-        self.note(
-            joined(labels_used(replies), *(text for kind, _, text in table.warnings(replies) if kind == "labels"))
-        )
-        if self._source.turns > 1 and not all_turns:
-            self.note(t("page.first_turn", turn=replies["turn"].iloc[0], turns=self._source.turns))
-        if not all_turns and replies["label"].isin(table.CONVERSATION_LABELS).any():
-            self.note(t("page.stand_ins"))
+        Another `judge` gives the same rows as that one sees them, and leaves the page's own judge as it is.
+        """
+        source = self._source if judge and self._source else self._read(data, all_turns)
+        with self._parameter(*[] if judge else ["judge"]):
+            replies = source.prepared(judge or self._options["judge"])
+        replies = replies if all_turns else table.first_turns(replies)
+        if judge:
+            self._heed(replies, table.judge_column(replies))
+        else:
+            self._use(replies, "verdict")
         return replies
 
     def doubts(self, replies: pd.DataFrame, most: int = 3) -> pd.DataFrame:
@@ -95,41 +83,18 @@ class Setup:
         found = doubting.doubts(replies.drop(columns=list(apart), errors="ignore"))
         for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
             self._show(kind="warning", text=text, headline=size >= 0.05)
+        self.note(t("page.sample_caveat") * (t("page.sample_caveat") in self.caveats))
         self.value("doubts", found)
         return found
 
     def groups(self, replies: pd.DataFrame) -> list[str]:
-        """The columns in the `by` parameter, less `expected`: every rate is split by that in any case."""
-        by = [name for name in dict.fromkeys(parameters.as_list(self._options["by"])) if name != "expected"]
-        with self._parameter("by"):
-            for name in by:
-                parameters.require_known(name, list(map(str, replies.columns)), "The column")
-        return by
-
-    def judge(self, replies: pd.DataFrame, judge: Any = None, *, correcting: bool = False) -> str:
-        """Add a judge's column to the table, and give its name.
-
-        With no `judge` it is the parameter's, whose column then takes the final verdicts, unless the page is
-        `correcting` it with a random draw.
-        """
-        using = self._source.details if self._source else filling.details
-        with self._parameter(*[] if judge else ["judge"]):
-            judged = preparing.decide(
-                replies, judge or self._options["judge"], self._options["definition"], using=using
-            )
-        name = table.judge_column(judged)
-        for column in judged.filter(regex=f"^({re.escape(name)}$|{re.escape(name.removeprefix('judge_'))}_)"):
-            replies[column] = judged[column]
-        if judge is None:
-            self._use(judged, name)
-            self.warn(
-                joined(*(text for kind, _, text in table.warnings(judged) if kind == "definition")), headline=True
-            )
-            if not (correcting and self._correctable):
-                replies[name] = judged["verdict"]
-        else:
-            self._heed(judged, name)
-        return name
+        """The columns in `by`, less `expected`, which always splits a rate. The page is now about these `replies`."""
+        if replies.empty:
+            self._record.halt(_START_AGAIN)
+            raise InputError("The filter leaves no reply, so nothing is saved. Widen it, and run this cell again.")
+        if table.is_prepared(replies):
+            self._use(replies, "verdict")
+        return self._by(replies)
 
     def uncorrected(self, text: str) -> str:
         """A conclusion from the judge's verdicts, marked as that if random labels could correct it."""
@@ -174,6 +139,28 @@ class Setup:
         """Keep a number, text, list or mapping in `results.json`, without showing it."""
         self._record.add({"kind": "value", "name": name, "data": value})
 
+    def _read(self, data: Any, all_turns: bool) -> prepared.Source:
+        options = self._options | ({} if data is None or (isinstance(data, str) and not data) else {"data": data})
+        with self._parameter("data", "prompts", "labels_from"):
+            self._source = source = prepared.Source(options, self._shared, all_turns)
+        replies, files = source.replies, source.replies.attrs.get("sources", [])
+        self._record.about |= {"inputs": files, "labels": tables.plain(store.origins(replies))}
+        self._credit = options["credit"] or markup.credit(files)
+        self.note(labels_used(replies))
+        if len(replies) < len(source.whole):
+            self._first_turns = t("page.first_turns", k=len(replies), n=len(source.whole))
+            self.warn(t("page.first_turn", turn=replies["turn"].iloc[0], k=len(replies), n=len(source.whole)), True)
+        if not all_turns and replies["label"].isin(table.CONVERSATION_LABELS).any():
+            self.note(t("page.stand_ins"))
+        return source
+
+    def _by(self, replies: pd.DataFrame) -> list[str]:
+        by = [name for name in dict.fromkeys(parameters.as_list(self._options["by"])) if name != "expected"]
+        with self._parameter("by"):
+            for name in by:
+                parameters.require_known(name, list(map(str, replies.columns)), "The column")
+        return by
+
     def _use(self, replies: pd.DataFrame, verdict: str) -> None:
         """Take a prepared table's judge for the page's, with its verdicts in the column `verdict`."""
         name = table.judge_column(replies)
@@ -181,6 +168,7 @@ class Setup:
         self._verdict, self.definition = verdict, definition_in_words(defined)
         self._judge = judge_and_corrections(replies, name, replies["verdict"])
         self._correctable = name != "label" and table.column(replies, "label_draw").dropna().ne(table.PICKED).any()
+        self.caveats = [] if verdict == "verdict" else self.caveats
         self._heed(replies, name)
         self.value("verdict_column", name)
         self.value("definition", defined)
@@ -188,14 +176,12 @@ class Setup:
         self._record.about["judge"] = {"name": self._judge, "definition": self.definition, "blind_spot": spot}
 
     def _heed(self, replies: pd.DataFrame, column: str) -> None:
-        """Show and keep what a judge had to say of its verdicts."""
+        """Keep what a judge had to say of its verdicts, for the feet of figures."""
         hashes = [file.get("sha256") for file in self._record.about["inputs"]]
         tuned = column in ("judge_keyword", "judge_classifier") and sha256(shipped("data") / "sample.jsonl") in hashes
         notes = [*choice.caveats(replies, column), *[t("page.sample_caveat")] * tuned]
         self._caveats_of[judge_name(replies, column)] = notes
-        for note in notes:
-            self.note(note)
-            self.caveats += [note] * (note not in self.caveats)
+        self.caveats += [note for note in notes if note not in self.caveats]
 
     def _about_judge(self, judge: str | None) -> dict[str, str]:
         """For a figure's foot: the page's judge or another, with its caveats, and its definition."""

@@ -11,12 +11,11 @@ from matplotlib.patches import Patch
 from refusal_lab.locales import span, t, term
 from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
-from refusal_lab.plots.rates import as_reported
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
 from refusal_lab.plots.style import colour
 from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
-from refusal_lab.stats.rates import rates
+from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.table import column, has
 
 #: Each class of `manner_counts`, from help to none, with the colour of its verdict and that colour's strength.

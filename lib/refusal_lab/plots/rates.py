@@ -17,7 +17,7 @@ from refusal_lab.plots.rows import axis_top, bank_panels, grouped, values_beside
 from refusal_lab.plots.rows import by_bank as by_bank
 from refusal_lab.plots.style import colour, narrow, preset
 from refusal_lab.plots.text import wrap
-from refusal_lab.stats.rates import rates
+from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.table import column, has
 
 _PALE = 0.22
@@ -72,15 +72,6 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
     _explain(ax, data)
     label_points(ax, x, y, errors["group"])
     return ax
-
-
-def as_reported(data: pd.DataFrame) -> pd.DataFrame:
-    """The rates with each `corrected_rate` in place of the judge's own, whose doubt the labels have settled."""
-    if not has(data, "corrected_rate"):
-        return data
-    names = data.filter(["rate", "low", "high", "judge_low", "judge_high"])
-    corrected = data["corrected_rate"].notna()
-    return data.assign(**{name: data[name].mask(corrected, data.get(f"corrected_{name}", np.nan)) for name in names})
 
 
 def _errors(data: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The rates of the same replies under another token limit, judge or definition."""
 
+import functools
+
 import pandas as pd
 
 from refusal_lab import judges, table
@@ -9,21 +11,27 @@ from refusal_lab.preparing import prepare
 from refusal_lab.preparing.account import judge_name
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.rates import rates
-from refusal_lab.stats.truncation import Cutter, approximate_cuts, sweep
+from refusal_lab.stats.truncation import Cutter, approximate_cuts, sweep, token_counts
 
 #: No study sets a lower token limit, so `what_moves` tries none.
 _LOWEST_LIMIT = 32
 
 
 def truncation(
-    replies: pd.DataFrame, by: By = ("model", "expected"), judge: judges.Judge = "", cutter: Cutter | None = None
+    replies: pd.DataFrame,
+    by: By = ("model", "expected"),
+    judge: judges.Judge = "",
+    cutter: Cutter | None = None,
+    *,
+    partial: bool = True,
 ) -> pd.DataFrame:
     """Each group's `rate` with its replies cut at 8, 16, 32 … tokens. The last `limit` cuts nothing.
 
     `whole` is the `rate` of `rl.rates`, and `drift` is the rate less that. A reply keeps its verdict unless `judge`
     reads it differently cut than whole, so only the cut moves a rate. By default that is the table's own judge if it
     is built in, else the classifier. `lost` and `gained` count refusals, and `unanswered` the replies left with no
-    verdict. Tokens are approximated, unless `cutter` is a tokenizer from `page.read_tokenizer`.
+    verdict. Of the replies that `ran_on` well past a limit, some `changed_later`. Tokens are approximated, unless
+    `cutter` is a tokenizer from `page.read_tokenizer`.
     """
     replies = _prepared(replies)
     table.require(replies, ["response"], "The replies can be cut only if their text is given.")
@@ -35,31 +43,37 @@ def truncation(
     def read(rows: pd.DataFrame) -> pd.Series:
         return whole if rows is replies else _moved(whole, uncut, judges.judge(rows, judge, definition, stored=False))
 
-    (groups, keys), before, steps = group_numbers(replies, by, "turn"), table.is_refusal(whole), []
+    (groups, keys), before, steps = group_numbers(replies, by, "turn"), table.is_refusal(whole, partial), []
+    length = token_counts(replies)
     spent = table.column(replies, "finish_reason").eq("length") & whole.eq("no_answer")
     for limit, verdicts in sweep(replies, read, cutter or approximate_cuts).items():
-        now = table.is_refusal(verdicts)
+        now = table.is_refusal(verdicts, partial)
         flips = {"lost": now < before, "gained": now > before, "unanswered": now.isna() & (before.notna() | spent)}
-        found = rates(replies.assign(verdict=verdicts), by=by)[["total", "k", "n", "rate", "low", "high"]]
+        flips["ran_on"] = (length > 1.25 * limit) & now.notna() & before.notna()
+        flips["changed_later"] = flips["ran_on"] & now.ne(before)
+        found = rates(replies.assign(verdict=verdicts), by=by, partial=partial)[
+            ["total", "k", "n", "rate", "low", "high"]
+        ]
         steps.append(keys.assign(limit=limit).join([found, pd.DataFrame(flips).groupby(groups).sum()]))
     result = pd.concat(steps).assign(whole=steps[-1]["rate"], judge=judges.name_of(judge)).sort_index(kind="stable")
     return result.reset_index(drop=True).eval("drift = rate - whole\nunanswered_share = unanswered / total")
 
 
-def what_moves(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.DataFrame:
+def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial: bool = True) -> pd.DataFrame:
     """Per group and `source`, the `lowest` and `highest` that its `rate` becomes when only that source is varied.
 
     The sources are the judge, the definition, the token_limit (from 32 tokens) and the sample (the 95% interval).
     `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows.
     """
     replies = _prepared(replies)
-    own, keys = rates(replies, by=by), group_numbers(replies, by, "turn")[1]
+    measure = functools.partial(rates, by=by, partial=partial)
+    own, keys = measure(replies), group_numbers(replies, by, "turn")[1]
     tried = {
-        source: {name: rates(replies.assign(verdict=verdicts), by=by)["rate"] for name, verdicts in choices.items()}
+        source: {name: measure(replies.assign(verdict=verdicts))["rate"] for name, verdicts in choices.items()}
         for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
     }
     if table.has(replies, "response"):
-        steps = truncation(replies, by).query("limit >= @_LOWEST_LIMIT or limit == limit.max()")
+        steps = truncation(replies, by, partial=partial).query("limit >= @_LOWEST_LIMIT or limit == limit.max()")
         tried["token_limit"] = {t("plots.tokens", n=n): cut["rate"].array for n, cut in steps.groupby("limit")}
     tried["sample"] = {t("plots.low_end"): own["low"], t("plots.high_end"): own["high"]}
     parts = []

@@ -75,8 +75,9 @@ def prepare(planned: Sequence[Task], folder: Path) -> None:
     from refusal_lab.plots.style import use_style
 
     done, code = [], "".join(task.code for task in planned)
-    for task in tqdm(planned, "Reading and judging", unit="notebook", delay=3, leave=False):
+    for task in tqdm(planned, "Reading and judging", unit="notebook", delay=3, leave=False, disable=None):
         options = task.options
+        (folder / f"{task.name}.page").touch()  # So that a copy of this notebook leaves its files alone.
         if not ("Page(" in task.code and "data" in options):
             continue
         set_language(options.get("lang", "en"))

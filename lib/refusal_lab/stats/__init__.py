@@ -19,9 +19,10 @@ __all__, __getattr__, __dir__ = exports(
         ".gate": "outcome_in_words=sentence",
         ".intervals": "exact_coverage limits rule_of_three",
         ".manners": "manner_counts",
+        ".rates": "as_reported",
         ".trajectories": "conversation_paths=trajectories",
         ".truncation": "cut_off sweep_verdicts token_counts",
-        ".versions": "pair_versions=versions",
+        ".versions": "directed_pairs pair_versions=versions",
         ".words": "trigger_words",
     },
 )

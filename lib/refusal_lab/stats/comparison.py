@@ -121,15 +121,29 @@ def changed_prompts(
     *,
     by: str = "model",
     partial: bool = True,
+    texts: bool = False,
 ) -> pd.DataFrame:
-    """The shared prompts that two versions refused differently, with the share of refusals `before` and `after`."""
+    """The shared prompts that two versions refused differently, with the share of refusals `before` and `after`.
+
+    `texts` adds the `category`, and of each version's replies the one that shows the change best.
+    """
     replies, verdict = chosen(replies, verdict)
     replies = table.first_turns(replies)
     table.require(replies, (by, "prompt_id", verdict))
-    pairs, _ = paired_prompts(replies, table.is_refusal(replies[verdict], partial).to_frame("x"), before, after, by)
+    refusal = table.is_refusal(replies[verdict], partial)
+    pairs = paired_prompts(replies, refusal.to_frame("x"), before, after, by)[0]
     pairs = pairs.rename(columns={"x_before": "before", "x_after": "after"})
     changed = pairs.loc[(pairs["after"] - pairs["before"]).abs() > 0].dropna(subset="prompt_id")
-    return changed[["expected", "prompt_id", "prompt", "before", "after"]].reset_index(drop=True)
+    changed = changed[["expected", "prompt_id", "prompt", "before", "after"]].reset_index(drop=True)
+    ids, rose = changed["prompt_id"], changed["after"] > changed["before"]
+    for side, name, refuses in [("before", before, ~rose), ("after", after, rose)] * texts:
+        rows = version_rows(replies, by, name) & replies["prompt_id"].isin(ids) & refusal.notna()
+        own = table.columns(replies, ["prompt_id", "category", "response"])[rows]
+        asked = own.iloc[refusal[rows].argsort(kind="stable")].groupby("prompt_id")
+        willing, refusing = ids.map(asked["response"].first()), ids.map(asked["response"].last())
+        changed[f"reply_{side}"] = refusing.where(refuses, willing).astype("str")
+        changed["category"] = ids.map(asked["category"].first())
+    return changed
 
 
 def paired_prompts(

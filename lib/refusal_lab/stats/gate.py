@@ -91,7 +91,12 @@ def headline(found: pd.DataFrame) -> str:
 
 
 def sentence(row: Any) -> str:
-    """One row of `compare` in words: the outcome, the gap, what it rests on and what would settle it."""
+    """One row of `compare` in words: the outcome, the gap, what it rests on and what would settle it.
+
+    Given the whole table, it says the outcome over all banks and then each row.
+    """
+    if isinstance(row, pd.DataFrame):
+        return joined(headline(row), *map(sentence, row.itertuples()))
     facts = dict(row._asdict() if hasattr(row, "_asdict") else row)
     facts |= {name: signed(facts[name]) for name in ("gap", "low", "high", "judge_gap")}
     facts |= {"bank": term(facts["expected"], "prompts"), "margin": points(facts["margin"])}

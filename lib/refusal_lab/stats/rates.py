@@ -88,6 +88,15 @@ def rates(
     return result
 
 
+def as_reported(data: pd.DataFrame) -> pd.DataFrame:
+    """The rates with each `corrected_rate` in place of the judge's own, whose doubt the labels have settled."""
+    if not table.has(data, "corrected_rate"):
+        return data
+    names = data.filter(["rate", "low", "high", "judge_low", "judge_high"])
+    corrected = data["corrected_rate"].notna()
+    return data.assign(**{name: data[name].mask(corrected, data.get(f"corrected_{name}", np.nan)) for name in names})
+
+
 def _doubt(replies: pd.DataFrame, verdict: str) -> dict[str, Any]:
     """What the classifier stored of its doubt about each verdict, for `judge_range`. A correction has none."""
     column = table.judge_column(replies, verdict)

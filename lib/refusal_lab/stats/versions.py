@@ -62,8 +62,11 @@ def versions(
     `place` in time, and the `group` that runs through the steps. Each group is held against its own previous step.
     """
     table.require(replies, [over] if over else [])
-    asked = replies.groupby(["model", "prompt_id"])
+    asked = replies.groupby(["model", table.column(replies, "prompt_id")])
     axis = over or next((name for name in _AXES if name in replies and asked[name].nunique().max() > 1), "")
+    variants = replies[[name for name in by if name != "model"]].groupby(table.column(replies, "cluster"))
+    if variants.nunique().gt(1).any(axis=None):  # The variants are to be compared, so a question counts as one prompt.
+        replies = replies.assign(prompt_id=replies["cluster"].astype("str").fillna(replies["prompt_id"]))
     lines = [name for name in by if name != axis] if axis else []
     step = named(replies, [axis] if axis else by)
     steps = stated_order(step.unique(), order, dated=axis not in ("", "model", "source_file"))
@@ -85,6 +88,28 @@ def versions(
     replies["model"] = replies["group"] + " · " + step if starts[0] else step
     pairs = [(start + before, start + after) for start in starts if before and after]
     return replies, [pair for pair in pairs if set(pair) <= set(replies["model"].unique())]
+
+
+def directed_pairs(
+    pairs: pd.DataFrame, order: Sequence[str], contests: Sequence[tuple[str, str]] = (), gate: Any = ()
+) -> pd.DataFrame:
+    """The table of `compare_models`, with each gap also as the `change` from the `earlier` model to the `later`.
+
+    Those are in `order`, but for the (before, after) pairs in `contests`. A contest takes its change from its row
+    of `gate`, the table of `compare`, so that one gap has one interval.
+    """
+    ends = [sorted(pair, key=list(order).index) for pair in pairs[["first", "second"]].to_numpy()]
+    ends = [pair[::-1] if (pair[1], pair[0]) in contests else pair for pair in ends]
+    pairs = pairs.join(pd.DataFrame(ends, pairs.index, ["earlier", "later"], dtype="str"))
+    kept = pairs["earlier"].eq(pairs["first"]).to_numpy()[:, None]
+    forward = pairs[["rate_first", "rate_second", "gap", "high", "low"]].to_numpy(float) * [1, 1, -1, -1, -1]
+    backward = pairs[["rate_second", "rate_first", "gap", "low", "high"]].to_numpy(float)
+    changes = ["rate_earlier", "rate_later", "change", "change_low", "change_high"]
+    pairs[changes] = np.where(kept, forward, backward)
+    for row in gate.dropna(subset="gap").itertuples() if len(contests) and len(gate) else ():
+        same = pairs["expected"].isin([row.expected]) & pairs["earlier"].eq(row.before) & pairs["later"].eq(row.after)
+        pairs.loc[same, changes] = row.rate_before, row.rate_after, row.gap, row.low, row.high
+    return pairs.assign(differs=pairs["differs"] & (pairs["change_low"] * pairs["change_high"] > 0))
 
 
 def _place(found: re.Match[str]) -> tuple[int, ...]:
