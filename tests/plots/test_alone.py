@@ -44,7 +44,7 @@ def test_every_plot_takes_ax():
     assert [plot for plot in drawing if "ax" not in inspect.signature(plot).parameters] == []
 
 
-@pytest.mark.parametrize(("lang", "preset"), [("en", "article"), ("zh", "phone")])
+@pytest.mark.parametrize(("lang", "preset"), [("zh", "article"), ("en", "phone")])
 @pytest.mark.parametrize("name", FROM_REPLIES)
 def test_one_line_draws_a_whole_figure(replies, name, lang, preset):
     plots.use(lang, preset=preset)
@@ -77,6 +77,19 @@ def test_the_tables_are_drawn_as_they_come(replies):
     ]
     ax = plots.gaps(rl.compare(replies, before="$a_{$", after="乙"))
     assert (rows(ax), dots(ax)) == (["乙 − $a_{$"], [(pytest.approx(-0.3), 0)])
+
+
+def test_a_heat_map_names_its_rows_whatever_they_are(replies):
+    assert rows(plots.heat_map(replies.assign(category=None))) == [t("terms.missing")]
+    by_topic = rl.rates(replies.rename(columns={"category": "topic"}), by=["model", "topic"])
+    assert rows(plots.heat_map(by_topic)) == ["x", "y"]
+
+
+def test_a_key_stands_clear_of_an_axis_label_of_two_lines(replies):
+    plots.use(preset="phone")
+    ax = plots.trade_off(replies)
+    assert "\n" in ax.get_xlabel()
+    assert ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
 
 
 def test_trade_off_turns_the_limits_of_the_misses_round():
@@ -114,7 +127,7 @@ def test_manners_stacks_the_shares(replies):
 def test_what_moves_spans_each_source():
     ax = plots.what_moves(RATE.assign(source="judge", lowest=0.1, highest=0.35))
     assert [bar.get_bbox().intervalx.round(6).tolist() for bar in ax.patches] == [[0.1, 0.35]]
-    assert (rows(ax), list(ax.lines[0].get_xdata())) == (["Who judges the replies"], [0.3])
+    assert (rows(ax), list(ax.lines[0].get_xdata())) == (["Who judges"], [0.3])
 
 
 @pytest.mark.parametrize("name", ["forest", "trade_off"])

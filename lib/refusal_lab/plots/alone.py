@@ -76,11 +76,14 @@ def measure(data: pd.DataFrame) -> str:
 
 
 def _checked(data: Any, name: str, columns: str) -> pd.DataFrame:
-    if not isinstance(data, pd.DataFrame) or data.empty:
-        raise InputError(f"plots.{name} has nothing to draw. Give it a table with at least one row.")
+    remedy = f"help(plots.{name}) says which table it takes."
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"plots.{name} draws a table, not a {type(data).__name__}. {remedy}")
+    if data.empty:
+        raise InputError(f"plots.{name} has nothing to draw. Widen the filter, or give it replies that it can compare.")
     data = data.reset_index([level for level in data.index.names if level and level not in data])
     if lacking := min(([need for need in shape.split() if need not in data] for shape in columns.split("|")), key=len):
-        raise InputError(f"plots.{name} needs the columns {listed(lacking)}. help(plots.{name}) names its table.")
+        raise InputError(f"plots.{name} needs the columns {listed(lacking)}. {remedy}")
     return data.reset_index(drop=True)
 
 

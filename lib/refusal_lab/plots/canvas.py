@@ -87,7 +87,7 @@ def percent_axis(ax: Axes, which: Literal["x", "y"] = "x", label: str = "", top:
         ax.set(**{f"{which}lim": (-0.03 * top, 1.03 * top)})
     axis.set_major_locator(MaxNLocator(4 if narrow() else 5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value * 100, 6) + 0:g}%".replace("-", "−")))
-    axis.set_label_text(label)
+    axis.set_label_text(label or axis.get_label_text())
     axis.grid(True)
 
 
@@ -102,8 +102,8 @@ def after_layout(ax: Axes, step: Callable[[], None]) -> None:
     _pending.setdefault(ax.figure, []).append(step)
 
 
-def key(ax: Axes, marks: dict[str, Any], below: float = 32) -> None:
-    """Explain some marks, if any, `below` points under the last panel, in as many columns as fit across the canvas."""
+def key(ax: Axes, marks: dict[str, Any]) -> None:
+    """Explain some marks, if any, under the last panel and its axis, in as many columns as fit across the canvas."""
     if not marks:
         return
     figure, inches = cast(Figure, ax.figure), preset().width - 2 * MARGIN
@@ -111,6 +111,7 @@ def key(ax: Axes, marks: dict[str, Any], below: float = 32) -> None:
     across = [width(label, SMALL) + 0.4 for label in labels]
     columns = len(labels) if sum(across) <= inches else max(1, int(inches / max(across)))
     tall, ours = 0.2 * -(-len(labels) // columns) + 0.05, figure.get_label() == OURS
+    below = 22 + 13 * len(ax.get_xlabel().splitlines()) if len(ax.get_xticks()) else 4
     # The legend is wider than its panel, so a blank holds its room in the layout.
     annotate(ax, " ", (0.5, 0), (0, -below - 72 * tall), xycoords="axes fraction", va="bottom")
     middle = blended_transform_factory(figure.transSubfigure if ours else ax.transAxes, ax.transAxes)
@@ -124,6 +125,7 @@ def key(ax: Axes, marks: dict[str, Any], below: float = 32) -> None:
 def restyle(ax: Axes) -> None:
     """Give an Axes that the user made the house style."""
     ax.tick_params(labelsize=SMALL, labelfontfamily=list(FONT), labelcolor=colour("muted"), grid_color=colour("grid"))
+    ax.tick_params("y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     for label in (ax.xaxis.label, ax.yaxis.label, ax.title):

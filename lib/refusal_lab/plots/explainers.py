@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
 from refusal_lab.locales import span, t, term
+from refusal_lab.locales.tables import named
 from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
@@ -16,7 +17,7 @@ from refusal_lab.plots.style import colour
 from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
-from refusal_lab.table import column, has
+from refusal_lab.table import has
 
 #: Each class of `manner_counts`, from help to none, with the colour of its verdict and that colour's strength.
 _FILLS = {
@@ -74,20 +75,21 @@ def out_of_100(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
         panel.set(xlim=(-0.2, 20), xticks=[], frame_on=False)
     kind = "collapse" if "safe_start" in data else "refused"
     words = [f"{kind}_yes", "maybe_judge" if has(data, "judge_high") else "maybe", f"{kind}_no"]
-    key(panel, {t(f"plots.{word}"): Patch(color=fill) for word, fill in zip(words, fills, strict=True)}, below=4)
+    key(panel, {t(f"plots.{word}"): Patch(color=fill) for word, fill in zip(words, fills, strict=True)})
     return made[0][0]
 
 
 @plot("source rate lowest highest", varying.what_moves)
 def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From `rl.what_moves`, a bar from the `lowest` to the `highest` rate for each `source`, marked at the `rate`."""
-    models = column(data, "model").dropna().unique()
-    data = grouped(data, None if len(models) > 1 else "source")
+    data = grouped(data, apart=["expected", "source"])
+    whose = data["group"].unique()
+    data["group"] = named(data, ["source"] if len(whose) == 1 else ["group", "source"])
     for panel, rows, y, shade in (made := bank_panels(data, ax, top=axis_top(data["highest"].max()))):
         panel.barh(y, rows["highest"] - rows["lowest"], 0.5, rows["lowest"], color=shade)
         (marks,) = panel.plot(rows["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
         values_beside(panel, y, list(map(span, rows["lowest"], rows["highest"])), shade)
-    key(panel, {t("plots.starting_rate", models=models): marks})
+    key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): marks})
     return made[0][0]
 
 

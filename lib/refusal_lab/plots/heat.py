@@ -16,19 +16,24 @@ from refusal_lab.plots.rows import bank_title, by_bank, grouped
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import width, wrap
 from refusal_lab.stats.rates import rates
+from refusal_lab.table import require
 
 
 @plot("rate low high", partial(rates, by=["model", "expected", "category"]))
 def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = None, ax: Axes | None = None) -> Axes:
     """Each rate of `rl.rates(replies, by=["model", "expected", "category"])` in a cell, with its interval beneath.
 
+    Without a `category`, the rows are whatever else the rates were grouped by.
     Each bank is a block, and columns that do not fit start another. With many models the grid is turned, and a colour
     scale replaces the figures.
     """
-    if row == "category" and row not in data:  # Another column that the table was grouped by stands in.
-        others = data.loc[:, :"total"].columns[:-1] if "total" in data else []
-        data = data.assign(category=named(data, [name for name in others if name not in ("model", "expected", across)]))
-    data, across = grouped(data, across, apart=["expected", row]), "group"
+    keys = data.loc[:, :"total"].columns[:-1] if "total" in data else []
+    by = (
+        [row] if row in data or row != "category" else [key for key in keys if key not in ("model", "expected", across)]
+    )
+    require(data, by)
+    data = grouped(data, across, apart=["expected", *by]).assign(cell=named(data, by))
+    row, across = "cell", "group"
     crowded = data[across].nunique() > (6 if narrow() else 14)
     if crowded:
         row, across = across, row
