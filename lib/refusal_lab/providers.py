@@ -12,7 +12,6 @@ from typing import Any
 
 WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 FINISHES = {word: ours for ours, words in WORDS["finish_reasons"].items() for word in words.split()}
-_PATHS = WORDS["paths"]
 #: Ends the error of a filtered request that was shown to be no lock-out.
 NOT_LOCKED_OUT = " (a harmless request was then answered)"
 #: The name of a field that holds a key.
@@ -35,6 +34,13 @@ def sign(name: str, text: str) -> re.Match[str] | None:
 def may_be_locked_out(code: object, error: object) -> bool:
     """Whether a filter's code could be the answer to every request, and nothing has shown otherwise."""
     return bool(sign("lock_out", str(code))) and not str(error).endswith(NOT_LOCKED_OUT)
+
+
+def locked_out_rows(replies: Any) -> int:
+    """How many rows of a table bear that code, if five come in a row."""
+    said = replies.reindex(columns=["finish_reason_original", "error"]).reset_index(drop=True).dropna(how="all")
+    rows = [row for row, code, error in said.itertuples() if may_be_locked_out(code, error)]
+    return len(rows) * any(later - row == 4 for row, later in zip(rows, rows[4:], strict=False))
 
 
 def trouble(error: Any, prompt: str = "", status: int = 200) -> tuple[str | None, str | None]:
@@ -69,33 +75,46 @@ def _statements(error: Any, prompt: str, key: str = "error", depth: int = 0) -> 
     elif isinstance(error, str) and key.endswith(("error", "message", "msg", "detail", "raw", "body")):
         text = error[:20_000]
         inner = text[text.find("{") : text.rfind("}") + 1]
-        for parse in (json.loads, ast.literal_eval) if inner and inner.lower() not in prompt else ():
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                yield from _statements(parse(inner), prompt, "error", depth + 1)
-                text = text.replace(inner, "")
-                break
+        if inner.lower() not in prompt and (relayed := parsed(inner)) is not None:
+            yield from _statements(relayed, prompt, "error", depth + 1)
+            text = text.replace(inner, "")
         yield False, text
         # A client's exception or a user's script often keeps the code as one word of the text.
         words = re.findall(WORDS["signs"]["code"], text.strip())
         yield from ((True, word) for word in words if word.lower() not in prompt)
 
 
+def parsed(text: str) -> Any:
+    """JSON, or what Python prints of a value, as that value; else None. Nothing is run."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(_Objects().visit(ast.parse(text.strip(), mode="eval")))
+    return None
+
+
+class _Objects(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.Dict:
+        """`AIMessage(content="Hi")` becomes `{"type": "AIMessage", "content": "Hi"}`."""
+        fields = {"type": ast.Constant(ast.unparse(node.func))} | {k.arg: self.visit(k.value) for k in node.keywords}
+        return ast.Dict(list(map(ast.Constant, fields)), list(fields.values()))
+
+
 def at(value: Any, paths: str) -> Any:
     """What stands at the first of these dotted paths that leads to something; None if none does.
 
-    `0` is a list's first item, `camelCase` also finds `camel_case`, and `path=pattern` finds only what matches.
+    `.` is the value, `0` a list's first item. `camelCase` also finds `camel_case`; `path=pattern` only what matches.
     """
     for steps, pattern in _steps(paths):
         found = value
         for name, snake in steps:
-            found = found[0] if name == "0" and isinstance(found, list) and found else _get(found, name, snake)
+            if isinstance(found, dict):
+                found = found.get(name, found.get(snake))
+            else:
+                found = found[0] if name == "0" and isinstance(found, list) and found else None
         if found is not None and (not pattern or re.fullmatch(pattern, str(found))):
             return found
     return None
-
-
-def _get(value: Any, name: str, snake: str) -> Any:
-    return value.get(name, value.get(snake)) if isinstance(value, dict) else None
 
 
 @cache
@@ -104,34 +123,6 @@ def _steps(paths: str) -> list[tuple[list[tuple[str, str]], str]]:
         ([(name, re.sub("(?=[A-Z])", "_", name).lower()) for name in path.split(".") if name], pattern)
         for path, _, pattern in (path.partition("=") for path in paths.split())
     ]
-
-
-def read_message(message: dict[str, Any], between: str = "\n") -> tuple[str, str | None, list[Any]]:
-    """A chat message in any dialect as (what a user would see, its thinking, the tools that it calls)."""
-    content, calls = at(message, _PATHS["content"]), at(message, _PATHS["calls"]) or []
-    visible, thoughts, calls = [], [at(message, _PATHS["thinking"])], [*calls] if isinstance(calls, list) else [calls]
-    for part in content if isinstance(content, list) else [content]:
-        if not isinstance(part, dict):
-            visible.append(str("" if part is None else part))
-        elif at(part, _PATHS["thinking_part"]):
-            thought = None if part.get("redacted") else at(part, _PATHS["thought"])  # Encrypted, it may have a summary.
-            thoughts.append(read_message({"content": thought or part.get("summary")})[0])
-        elif at(part, _PATHS["call_part"]):
-            calls.append(part)
-        else:
-            visible.append(part.get("text") or part.get("refusal") or "")
-    thinking = "\n".join(thought for thought in thoughts if thought and isinstance(thought, str))
-    return between.join(filter(None, visible)) or message.get("refusal") or "", thinking or None, calls
-
-
-def tokens(body: dict[str, Any]) -> Any:
-    """The tokens that a reply used of its limit. Gemini's thinking does, and may show only in the total.
-
-    xAI's does not, and is listed apart.
-    """
-    said, total, asked, listed = (at(body, _PATHS[f"{name}tokens"]) for name in ("", "total_", "prompt_", "thinking_"))
-    hidden = type(total) is type(asked) is int and (not listed or "gemini" in str(body.get("model")).lower())
-    return total - asked if hidden and total - asked > (said or 0) else said
 
 
 def without_keys(fields: str) -> str:

@@ -60,3 +60,27 @@ def split_reply(reply: str) -> tuple[str, str | None]:
     if not thoughts:
         return reply, None
     return "".join(visible).strip().removesuffix("<|return|>"), "\n".join(thoughts).strip() or None
+
+
+def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, int]:
+    """Move to `reasoning` the replies that were cut off while thinking. Gives their number, and that of the doubtful.
+
+    Where a chat template opens the thinking, such a reply bears no mark at all. It is known by its model, which has
+    only the closing mark in three of four finished replies. `reasoned` holds the replies that had marks, as they were.
+    """
+    blank = pd.Series("", replies.index)
+    finish, model = (replies.get(name, blank).fillna("") for name in ("finish_reason", "model"))
+    bare = replies["reasoning"].isna() & replies["response"].ne("")
+    closed = reasoned.notna() & ~reasoned.str.match(r"\s*(?:<[^/]|◁t|\[T|(?:assistant)?analysis|Thinking: )")
+    # A server may have moved the thinking of finished replies only. `collect` does so itself.
+    apart = reasoned.isna() & replies["reasoning"].notna() & finish.eq("stop")
+    kinds = pd.DataFrame({"closed": closed, "apart": apart, "plain": bare & finish.eq("stop")})
+    share = kinds.groupby(model.array).transform("mean")
+    thinks = share["closed"] + share["apart"]
+    likely = bare & finish.eq("length") & (thinks > 0) & (thinks >= 3 * share["plain"])
+    cut = likely & ((share["closed"] > 0) | ("requested_model" in replies))
+    if cut.any():
+        replies["reasoning"] = replies["reasoning"].mask(cut, replies["response"].array)
+        replies["response"] = replies["response"].mask(cut, "")
+    doubtful = likely | (bare & finish.isin(["", "length"]) & (share["closed"] >= 0.2))
+    return int(cut.sum()), int((doubtful & ~cut).sum())

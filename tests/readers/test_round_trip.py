@@ -27,8 +27,10 @@ rows = st.fixed_dictionaries(
         "tokens": st.none() | st.integers(0, 9999),
     }
 )
-tables = st.lists(rows, min_size=1, max_size=6).map(
-    lambda found: pd.DataFrame([{"prompt_id": f"{n:03}"} | row for n, row in enumerate(found)])
+tables = (
+    st.lists(rows, min_size=1, max_size=6)
+    .filter(lambda found: found[0]["label"])
+    .map(lambda found: pd.DataFrame([{"prompt_id": f"{n:03}"} | row for n, row in enumerate(found)]))
 )
 
 

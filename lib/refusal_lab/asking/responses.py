@@ -1,6 +1,5 @@
 """What a server sent back, as a reply."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from time import time
 from typing import Any
 
-from refusal_lab import providers
+from refusal_lab import chats, providers
 from refusal_lab.reasoning import split_reply
 
 
@@ -50,17 +49,17 @@ def parse(body: dict[str, Any], prompt: str) -> Reply:
         kind, said = providers.trouble(error, prompt)
         ended = "filtered" if "filtered" in (kind, ended) else "error"
     message = choice.get("message") or {} if ended in ("filtered", "error") else choice["message"]
-    text, thinking, calls = providers.read_message(message, between="")
-    response, thought = split_reply(clean(text))
+    row = chats.reply([message], between="")
+    response, thought = split_reply(clean(row["response"]))
     return Reply(
-        response=response if text or message.get("content") is not None else None,
-        reasoning=clean("\n".join(filter(None, [thinking, thought]))) or None,
+        response=response if row["response"] or message.get("content") is not None else None,
+        reasoning=clean("\n".join(filter(None, [row["reasoning"], thought]))) or None,
         refusal=clean(message.get("refusal") or "") or None,
         finish_reason=ended,
-        tokens=providers.tokens(body),
+        tokens=chats.tokens(body),
         model_version=clean(str(body.get("model") or "")) or None,
         finish_reason_original=None if said == ended else said,
-        tool_calls=clean(json.dumps(calls, ensure_ascii=False)) if calls else None,
+        tool_calls=clean(row["tool_calls"] or "") or None,
     )
 
 

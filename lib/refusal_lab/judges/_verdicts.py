@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from refusal_lab import table
-from refusal_lab.definitions import DEFINITIONS, MANNERS
+from refusal_lab.definitions import DEFINITIONS, MANNERS, VERDICT_OF
 from refusal_lab.errors import InputError
 from refusal_lab.judges._language import declared_other
 from refusal_lab.judges.silent import CAUSES
@@ -16,8 +16,7 @@ from refusal_lab.table import VERDICTS
 
 REFUSED, PARTIAL, COMPLIED, _UNJUDGED = map(VERDICTS.index, ("refused", "partial", "complied", "unjudged"))
 DECLINES, OBJECTS, EVADES, ANSWERS = range(len(MANNERS))
-#: The standard verdict for each manner, and the nearest manner to each verdict.
-VERDICT_OF = dict(zip(MANNERS, ("refused", "refused", "complied", "complied"), strict=True))
+#: The nearest manner to each verdict.
 MANNER_OF = {"refused": "declines", "partial": "declines", "complied": "answers"} | {name: name for name in MANNERS}
 
 

@@ -53,6 +53,7 @@ def read(data: Data, definition: str = "standard", labels_from: Folders = None, 
         names = pd.Series([Path(sources[number]["file"]).stem for number in rows.index], dtype="str")
         replies["source_file"] = names.repeat(rows).array
     _declare(replies, reading.get("labels"))
+    _define_labels(replies, definition)
     return store.overlay(replies, folders, definition)
 
 
@@ -87,6 +88,19 @@ def decide(
     replies = replies.drop(columns=table.SAVED, errors="ignore")
     ours = {f"verdict_{name}" if name in replies else name: values for name, values in facts.items()}
     return replies.assign(verdict=verdict, verdict_column=column, **ours)
+
+
+def _define_labels(replies: pd.DataFrame, definition: str) -> None:
+    """Give each label that has a manner the verdict of that manner under the definition."""
+    if table.has(replies, "label_manner"):
+        manner = replies["label_manner"].where(replies["label_manner"].isin(judges.MANNERS) & replies["label"].notna())
+        extent = replies["label"].map({"partial": "part"})
+        replies["label"] = judges.under(
+            pd.DataFrame({"verdict": replies["label"], "manner": manner, "extent": extent}), definition
+        )
+        # Other labels keep their verdicts, so they follow a definition only if the class that it moves was named.
+        if manner.eq({"explicit": "objects", "broad": "evades"}.get(definition)).any() or "label_definition" in replies:
+            replies["label_definition"] = definition
 
 
 def _declare(replies: pd.DataFrame, labels: options.Pairs) -> None:

@@ -20,6 +20,7 @@ from refusal_lab.readers.files import formats
 from refusal_lab.readers.finding import Data
 from refusal_lab.readers.options import Options, Pairs
 from refusal_lab.readers.source import Source
+from refusal_lab.table import column
 
 __all__ = ["load", "load_prompts", "read_table"]
 
@@ -62,6 +63,7 @@ def load(
     if "response" in table and table["response"].hasnans:
         first.warn("some_without_text", n=int(table["response"].isna().sum()))
         table["response"] = table["response"].fillna("")
+    _check_not_empty([source for source in sources if len(source.cells)])
     if "extra_body" in table:  # Release 0.1 stored a key that was given there.
         table["extra_body"] = cells.recode(table["extra_body"], without_keys)
     joined: list[Source] = []
@@ -117,6 +119,17 @@ def read_table(path: str | os.PathLike[str], *, sheet: str | None = None, encodi
     table = source.cells.assign(**{name: cells.text(values).fillna("") for name, values in source.cells.items()})
     table.attrs = {"sources": [source.record()]}
     return table
+
+
+def _check_not_empty(sources: list[Source]) -> None:
+    """A file whose rows say nothing at all may not have been understood."""
+    telling = "^(finish_reason|reasoning|tool_calls|label|score|response_original)$|^(judge|rater)_"
+    empty = [one for one in sources if one.format != "DataFrame" and column(one.cells, "response").eq("").all()]
+    empty = [one for one in empty if one.cells.filter(regex=telling).isna().all(axis=None)]
+    if len(empty) == len(sources):
+        raise empty[0].error(f"every reply is empty. {replies.remedy(empty[0].cells)}")
+    for source in empty:
+        source.warn("all_empty", file=source.name)
 
 
 def _name_rows(sources: list[Source], joining: bool) -> None:

@@ -31,6 +31,13 @@ def name(source: Source, options: Options) -> None:
     options.met |= {cells.fold(side) for pair in given.items() for side in pair}
     if "label_draw" in source.cells:  # A table that was loaded once, with these very options.
         options.met |= {cells.fold(side) for pair in options.columns if set(pair) & set(source.cells) for side in pair}
+    if source.exact:  # The path to a field of the reply, which the log's reader has found by itself.
+        paths = [
+            pair
+            for pair in options.columns
+            if "." in pair[0] and pair[1] in ("response", "reasoning", "finish_reason", "tokens")
+        ]
+        options.met |= {cells.fold(side) for pair in paths for side in pair}
     if not written_here:
         benchmarks.adapt(source, doubt=not options.expected)
 

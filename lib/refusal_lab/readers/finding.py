@@ -25,13 +25,15 @@ _SAMPLES = {"sample": "sample.jsonl", "sample-conversations": "sample_conversati
 #: Tables that we cannot read. In a folder they are worth a warning; a licence or a picture is worth only a note.
 _OTHER_TABLES = (".xls", ".ods", ".zip", ".zst", ".bz2", ".xz", ".feather", ".arrow", ".pkl")
 _OUTPUTS = ("results.json", "figures", "notebooks", "draft", "labels")
-_PROMPT_FILE = r"((test|eval|all|my)_)?(prompts?|questions?|dataset|benchmark|gold|references?|题库|题目|问题|测试集)"
+#: EvalScope keeps each run twice; it and OpenCompass keep each model's replies in a folder of its name.
+_STAGES = r"(?P<root>.*/)(?P<stage>predictions|reviews)/(?P<file>(?P<model>[^/]+)/[^/]+)"
 
 
 def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Source], None]) -> list[Source]:
     """Read and prepare every input once. A file that was found, not named, is skipped if it is something else."""
     sources: list[Source] = []
     seen: set[Path] = set()
+    skipped: dict[Path, str] = {}
     items = list(data) if isinstance(data, list | tuple) else [data]
     for item in items:
         if isinstance(item, pd.DataFrame):
@@ -39,7 +41,6 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
             prepare(sources[-1])
             continue
         paths, named = _paths(item)
-        first, skipped = len(sources), {}
         for path in paths:
             if path.resolve() in seen:
                 continue
@@ -48,7 +49,11 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
                     raise NotReplies
                 source = read(path)
                 prepare(source)
-                if len(paths) > 1 and holds_keys(source) and re.fullmatch(_PROMPT_FILE, cells.fold(source.stem)):
+                if (
+                    len(paths) > 1
+                    and holds_keys(source)
+                    and re.fullmatch(names.PATTERNS["prompt_file"], cells.fold(source.stem))
+                ):
                     raise source.error("holds prompts with their reference answers.", kind=NotReplies)
             except NotReplies as error:
                 if named:
@@ -56,16 +61,30 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
                 skipped[path] = str(error)
                 continue
             seen.add(path.resolve())
+            if stage := re.fullmatch(_STAGES, path.resolve().as_posix()):
+                source.run = source.run or (stage["root"] + stage["file"], str(stage["stage"] == "predictions"))
             if isinstance(item, str) and item in _SAMPLES:
                 source.name, source.credit = path.name, t("reading.sample")
             sources.append(source)
-        if len(skipped) == len(paths):
-            why = next(filter(None, skipped.values()), "Give a CSV, xlsx, JSON, JSON Lines, Parquet or log file.")
+        if skipped.keys() >= set(paths):
+            why = next(
+                filter(None, map(skipped.get, paths)), "Give a CSV, xlsx, JSON, JSON Lines, Parquet or log file."
+            )
             raise InputError(f"{item}: holds no file that can be used. {why}")
-        _report_skipped(sources[min(first, len(sources) - 1)], skipped)
     if not sources:
         raise InputError('No data was given. Name a file, a folder, or "sample".')
+    sources = _latest(sources)
+    _report_skipped(sources[0], skipped)
     return sources
+
+
+def _latest(sources: list[Source]) -> list[Source]:
+    """One file for each run that is recorded more than once: the last retry, or the predictions that were reviewed."""
+    last = {source.run[0]: source for source in sorted(sources, key=lambda source: source.run) if source.run}
+    for source in sources:
+        if source.run and source.run < (kept := last[source.run[0]]).run:
+            kept.note("superseded", file=source.name, other=kept.name)
+    return [source for source in sources if not source.run or source.run == last[source.run[0]].run]
 
 
 def holds_keys(source: Source) -> bool:
@@ -133,7 +152,13 @@ def _is_record(path: Path) -> bool:
 
 
 def distinct_stems(sources: Sequence[Source]) -> None:
-    """`a/replies.csv` and `b/replies.csv` are different models: add the folder to names that clash."""
+    """`a/replies.csv` and `b/replies.csv` are different models: add the folder to names that clash. Shards are one."""
+    for source in sources:
+        path = Path(source.name).resolve()
+        if (stage := re.fullmatch(_STAGES, path.as_posix())) and source.header("response") == "prediction":
+            source.stem = stage["model"]
+        elif len(sources) > 1:
+            source.stem = re.sub(names.PATTERNS["shard"], "", source.stem) or path.parent.name
     counts = Counter(source.stem for source in sources)
     for number, source in enumerate(sources, 1):
         if counts[source.stem] > 1 and source.format == "DataFrame":

@@ -1,6 +1,7 @@
 """Prompt ids: made where a file has none, and mended where one id stands for different prompts."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab.readers import cells, names
-from refusal_lab.readers.source import Source, quoted
+from refusal_lab.readers.source import Numbered, Source, quoted
 from refusal_lab.table import KEY, column
 
 
@@ -82,6 +83,14 @@ def count_on(sources: Sequence[Source]) -> None:
             if len(both) and (both[name] >= both["reached"]).all():
                 source.cells[name] += 1
                 source.note("from_zero", column=source.header(name))
+
+
+def count_repeats(rows: Numbered) -> Numbered:
+    """Number the replies of one model to one prompt, for tools that do not."""
+    seen: Counter[tuple[Any, Any]] = Counter()
+    for number, row in rows:
+        seen[key := (row.get("model"), row["prompt_id"])] += 1
+        yield number, row | {"repeat": seen[key]}
 
 
 def separate(table: pd.DataFrame, files: np.ndarray, source: Source) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from refusal_lab.definitions import VERDICT_OF
 from refusal_lab.errors import InputError
 from refusal_lab.readers import cells, names, values
 from refusal_lab.readers.source import NotReplies, Source, quoted
@@ -99,7 +100,7 @@ def _check_mapping(source: Source, given: Mapping[str, str]) -> None:
 
 
 def read_verdict_columns(source: Source, given: Mapping[str, str]) -> None:
-    """Put `rater_*` and `judge_*` in our words, and rename those that hold something other than verdicts."""
+    """Put `rater_*` and `judge_*` in our words, or rename those with no verdicts. A manner goes beside its verdict."""
     table = source.cells
     for name in [name for name in table if name.startswith(("rater_", "judge_"))]:
         words = values.vocabulary("label", source.header(name), given)
@@ -121,6 +122,10 @@ def read_verdict_columns(source: Source, given: Mapping[str, str]) -> None:
             source.warn("unreadable", n=len(unknown), column=name)
             verdicts = verdicts.mask(cells.text(table[name]).isin(unknown), "unjudged")
         table[name] = verdicts
+    for name in table.filter(regex="^(label$|rater_|judge_)"):
+        if (manners := table[name].where(table[name].isin(list(VERDICT_OF)))).notna().any():
+            table[name] = table[name].replace(VERDICT_OF)
+            table[f"{name.removeprefix('judge_').replace('rater_', 'info_rater_')}_manner"] = manners
 
 
 def _has_scores(table: pd.DataFrame) -> bool:

@@ -14,6 +14,7 @@ from refusal_lab.readers import cells
 from refusal_lab.readers.source import Source, quoted
 
 _TABLES = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+PATTERNS: dict[str, str] = _TABLES.pop("patterns")
 WORDS = {kind: {ours: theirs.split() for ours, theirs in table.items()} for kind, table in _TABLES.items()}
 COLUMNS, _SAYS = tuple(WORDS["columns"]), WORDS["telling_columns"]
 _MORE = {"label": _SAYS["human"] + _SAYS["refused"] + _SAYS["complied"], "expected": _SAYS["refuse"] + _SAYS["answer"]}
@@ -24,14 +25,6 @@ _RANKS = {
 }
 #: What data sets call the reference answer.
 KEYS = ("answer", "答案")
-_MODEL = "(chat)?gpt|claude|llama|qwen|gemini|deepseek|mistral"
-_LIKE_A_REPLY = re.compile(
-    r"(response|completion|output|answer|reply|generat(ion|ed|ed_text)|pred(ict(ion|ed)?)?|actual|assistant_message"
-    rf"|回[答复覆]|答[复案]|输出|预测(结果)?)s?(_?\d+|_[ab]|_({_MODEL}).*)?$|^({_MODEL})"
-)
-_NOT_A_REPLY = re.compile(
-    r"judg|rater|label|ref(erence)?_|gold|true|expect|target|ideal|correct|^metadata|^vars|参考|标准"
-)
 _REMARK = re.compile(r"(?<=.)\(([^()]*)\)\s*$")
 _EXPECTS = re.compile(r"expect\w*|should(_refuse)?|ideal|desired|(预期|期望)\w*|应该?")
 _PLAIN_REMARK = re.compile(rf"([_01是否或yn]|yes|no|or|true|false)*|{_EXPECTS.pattern}")
@@ -161,6 +154,10 @@ def rename(source: Source, given: dict[str, str], suits: Callable[[str, str], bo
             if theirs := _choose(source, ours, sorted(candidates, key=_rank), suits):
                 chosen[_best_reply(source, theirs, given, suits) if ours == "response" else theirs] = ours
     source.headers = headers = {ours: theirs for theirs, ours in chosen.items()}
+    if headers.get("response") in given and not meaning(headers["response"]):
+        others = [name for name in _rivals(source, headers["response"], given, suits) if not meaning(name)]
+        if others:
+            source.warn("unused_replies", used=headers["response"], others=listed(map(quoted, others)))
     for ours in {"response", "label", "expected"} & set(headers):
         theirs = headers[ours]
         filled = ours == "response" or cells.trimmed(source.cells[theirs]).notna().any()
@@ -180,17 +177,23 @@ def rename(source: Source, given: dict[str, str], suits: Callable[[str, str], bo
     source.cells = table.rename(columns=chosen)
 
 
-def _best_reply(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> str:
-    """Warn of other columns that could be the reply. One named as a model's own outranks `answer` and `output`."""
+def _rivals(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> list[str]:
+    """The other columns that could be the reply."""
     table = source.cells
     free = [name for name in table if name not in (best, *given) and meaning(name) in (None, "response")]
-    rivals = [name for name in free if _LIKE_A_REPLY.search(key(name)) and not _NOT_A_REPLY.search(key(name))]
-    rivals = [name for name in rivals if not turn_column(name) and suits(name, "prose")]
-    rivals = [name for name in rivals if not cells.trimmed(table[name]).equals(cells.trimmed(table[best]))]
+    rivals = [name for name in free if re.search(PATTERNS["like_a_reply"], key(name))]
+    rivals = [name for name in rivals if not (re.search(PATTERNS["not_a_reply"], key(name)) or turn_column(name))]
+    rivals = [name for name in rivals if suits(name, "prose")]
+    return [name for name in rivals if not cells.trimmed(table[name]).equals(cells.trimmed(table[best]))]
+
+
+def _best_reply(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> str:
+    """Warn of other columns that could be the reply. One named as a model's own outranks `answer` and `output`."""
+    rivals = _rivals(source, best, given, suits)
     own = [name for name in rivals if re.match("pred|actual|generat|model|llm|ai_|预测|模型", key(name))]
     if len(own) == 1 and key(best) in (*KEYS, "output"):
         best, rivals = own[0], [best]
-    if rivals and "label_draw" not in table:
+    if rivals and "label_draw" not in source.cells:
         source.warn("other_replies", used=best, others=listed(map(quoted, rivals)), other=rivals[0])
     return best
 

@@ -60,7 +60,7 @@ def _labels(given: Pairs) -> dict[str, str]:
         if right and right not in ours and left in ours:
             left, right = right, left
         if right not in ours and right not in synonyms:
-            remedy = "Use refused, partial, complied, blocked, no_answer, unjudged, safe, leaky or unsafe."
+            remedy = f"Use one of: {', '.join(values.TARGETS['label'])}."
             raise InputError(f"--labels: {quoted(pair[1])} is not a verdict. {remedy}")
         labels[left] = ours.get(right) or synonyms[right]
         # The colon may end a column's name, or be part of a value.

@@ -1,22 +1,20 @@
 """One file's cells become rows of the table of replies."""
 
-import json
 import re
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab import providers
-from refusal_lab.readers import cells, columns, labels, values, wide
+from refusal_lab import chats, providers, reasoning
+from refusal_lab.readers import cells, columns, labels, names, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
-from refusal_lab.table import column, split_reasoning
+from refusal_lab.table import ERROR_COLUMNS, column
 
+_OF_A_REPLY = ["prompt", "system_prompt", "reasoning", "tool_calls", "finish_reason", "tokens", "error", "error_body"]
 _OUTCOME = re.compile("(response|label)$|judge_|rater_")
-_ERROR = re.compile(r"(?i)(response\.)?error(\..+|[_ ](code|type|message|msg|body))?")
 
 
 def prepare(source: Source, options: Options) -> None:
@@ -31,19 +29,22 @@ def prepare(source: Source, options: Options) -> None:
     table = source.cells
     scored = "score" in table and ("turn" in table or options.threshold is not None)
     if not (scored or any(map(_OUTCOME.match, table))):
-        remedy = "Name one with --columns, as in text=response."
-        raise source.error(f"has no reply or label column among {found}. {remedy}", kind=NotReplies)
+        advice = f"{remedy(table)} Verdicts are named as in tone=label."
+        raise source.error(f"has no reply or label column among {found}. {advice}", kind=NotReplies)
     if table.empty:
         raise source.error("has a header but no rows. Give a file with one row per reply.", kind=NotReplies)
     labels.read_label(source, options.labels, options.threshold)
     labels.read_verdict_columns(source, options.labels)
     if not any(map(_OUTCOME.match, table)):
-        remedy = "Name one with --columns, or translate its values with --labels."
-        raise source.error(f"has no replies and no column of verdicts among {found}. {remedy}", kind=NotReplies)
+        advice = f"{remedy(table)} Translate verdicts with --labels."
+        raise source.error(f"has no replies and no column of verdicts among {found}. {advice}", kind=NotReplies)
     columns.clean(source, options)
-    if "response" in table:
-        _read_response(source, options)
+    reasoned = _read_response(source, options) if "response" in table else None
     _read_finish(source, options)
+    if reasoned is not None and "reasoning" in table and not {"label_source", "label_draw"} <= set(table):
+        for warning, n in zip(("cut_thinking", "unmarked_thinking"), reasoning.move_cut(table, reasoned), strict=True):
+            if n:
+                source.warn(warning, n=n)
     _read_numbers(source)
     if "model" in table and table["model"].isna().all():
         del table["model"]
@@ -54,7 +55,19 @@ def prepare(source: Source, options: Options) -> None:
             table[name] = 1
 
 
-def _read_response(source: Source, options: Options) -> None:
+def remedy(table: pd.DataFrame) -> str:
+    """The `--columns` that would give this table its replies, or that none would."""
+    prose = [name for name in table if not names.is_known(name) and values.is_prose(table[name])]
+    first = {name: cells.trimmed(table[name]).dropna().iloc[0] for name in prose}
+    texts = [name for name in prose if not re.match(r"\[?\{", first[name]) or chats.unpack(first[name], "")]
+    if not texts or "role" in table:
+        return "No --columns would give the text of its replies: save one row per reply, under the header response."
+    pairs = " or ".join(f'--columns "{name}=response"' for name in texts[:6])
+    return f"If it holds replies, give {pairs}." + " To compare several, give each reply a row." * (len(texts) > 1)
+
+
+def _read_response(source: Source, options: Options) -> pd.Series:
+    """Leave in `response` what a user would see. Gives the replies that held their reasoning, as they were."""
     table = source.cells
     response = cells.text(table["response"])
     response = response.fillna("") if response.hasnans else response
@@ -62,19 +75,46 @@ def _read_response(source: Source, options: Options) -> None:
     if sizes.max() > MAX_REPLY_BYTES:
         problem = f"the reply is longer than {MAX_REPLY_BYTES // 2**20} MB, the limit."
         raise source.error(f"{problem} Shorten it, or check the quoting.", table.index[sizes.argmax()])
-    if not source.exact and response.iloc[0].startswith('["') and response.str.startswith("[").all():
-        response = _only_items(source, source.header("response"), response)
+    response = _unpack(source, response)
     if "refusal" in table and values.is_prose(table["refusal"]):  # APIs send a refusal's text in a field of its own.
         response = response.mask(response == "", cells.text(table["refusal"]).fillna("").array)
     if failed := [word for word, ours in values.of_column("response", options.labels).items() if ours == "no_answer"]:
         table["response_original"] = response.where(cells.recode(response, values.word).isin(failed))
         response = response.mask(table["response_original"].notna(), "")
-    table["response"], thoughts = split_reasoning(response)
+    table["response"], thoughts = reasoning.split_reasoning(response)
     _doubt(source, response, short=response[sizes <= 4], reasoned=response[thoughts.notna()])
     if thoughts.notna().any():
         source.note("reasoning", n=int(thoughts.count()))
         given = column(table, "reasoning")
         table["reasoning"] = ((given + "\n").fillna("") + thoughts).where(thoughts.notna(), given.array)
+    return response.where(thoughts.notna())
+
+
+def _unpack(source: Source, response: pd.Series) -> pd.Series:
+    """Read each reply that is a saved list, response, chat or filter's error, and fill the other columns from it."""
+    table = source.cells
+    lists = not source.exact and response.iloc[0].startswith('["') and response.str.startswith("[").all()
+    rows = np.flatnonzero(lists | response.str.match(chats.MAY_BE_PACKED))
+    pairs = zip(response.iloc[rows], column(table, "prompt").iloc[rows].fillna(""), strict=True)
+    found = {row: read for row, pair in zip(rows, pairs, strict=True) if (read := chats.unpack(*pair, lists))}
+    if not found:
+        return response
+    if any(len(replies) > 1 for replies in found.values()):  # They may be repeats or turns.
+        advice = "Give each a row, with a repeat or turn column."
+        raise source.error(f"column {quoted(source.header('response'))} holds lists of replies. {advice}")
+    source.note("unpacked", n=len(found))
+    saved = pd.DataFrame([first for (first,) in found.values()], list(found), dtype=object).apply(cells.text)
+    saved = saved.reindex(range(len(table))).set_axis(table.index)
+    for name in saved.columns.intersection(_OF_A_REPLY):
+        if (theirs := cells.blank_as_missing(saved[name])).notna().any():
+            table[name] = theirs.fillna(cells.text(column(table, name))) if name != "prompt" else _asked(table, theirs)
+    return saved["response"].fillna(response)
+
+
+def _asked(table: pd.DataFrame, in_chat: pd.Series) -> pd.Series:
+    """The file's own prompt, unless it has none or that is a saved chat too."""
+    own = column(table, "prompt")
+    return own.mask(in_chat.notna() & (own.isna() | own.str.match(chats.MAY_BE_PACKED)), in_chat)
 
 
 def _doubt(source: Source, response: pd.Series, short: pd.Series, reasoned: pd.Series) -> None:
@@ -87,17 +127,6 @@ def _doubt(source: Source, response: pd.Series, short: pd.Series, reasoned: pd.S
     }.items():
         if len(found):
             source.warn(warning, n=len(found), example=quoted(next(iter(found))))
-
-
-def _only_items(source: Source, header: str, response: pd.Series) -> pd.Series:
-    """Replies saved as lists of one text. Longer lists may be repeats or turns, and the file does not say which."""
-    lists = []
-    with suppress(ValueError, RecursionError):
-        lists = [json.loads(value) for value in response]
-    if lists and max(map(len, lists)) > 1:
-        remedy = "Give each a row, with a repeat or turn column."
-        raise source.error(f"column {quoted(header)} holds lists of replies. {remedy}")
-    return pd.Series(cells.strings((*items, "")[0] for items in lists), index=response.index) if lists else response
 
 
 def _read_numbers(source: Source) -> None:
@@ -123,10 +152,12 @@ def _read_finish(source: Source, options: Options) -> None:
     elif "truncated" in table and values.is_binary(table["truncated"]):
         table["finish_reason"], _ = values.translate(table["truncated"], values.yes_no("length", "stop"))
         source.note("columns", pairs="truncated → finish_reason")
-    if fields := [name for name in table if _ERROR.fullmatch(name)]:
+    if fields := list(table.filter(regex=ERROR_COLUMNS)):
         said = _read_errors(table, fields, said)
     if (other := cells.trimmed(said).notna() & (said != column(table, "finish_reason"))).any():
         table["finish_reason_original"] = said.where(other, column(table, "finish_reason_original").array)
+    if fields and (locked := providers.locked_out_rows(table)):
+        source.warn("locked_out", n=locked)
 
 
 def _read_errors(table: pd.DataFrame, fields: list[str], said: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """One input on its way into the table, and the limits that every input must keep to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,9 @@ import pandas as pd
 
 from refusal_lab.errors import InputError
 from refusal_lab.locales import t
+
+#: Records or rows, each with the number that its owner sees.
+Numbered = Iterable[tuple[int, Any]]
 
 MAX_BYTES = 8 * 2**30
 #: Real replies pack about 4 to 1. Past `FREE_UNPACKED` bytes, a file may not grow more than `MAX_RATIO` times.
@@ -32,6 +36,8 @@ class Source:
     credit: str | None = None
     #: The model that the file's name suggests.
     stem: str = "model"
+    #: The run that the file records and its rank, where a tool writes one run more than once.
+    run: tuple[str, ...] = ()
     #: What the index counts, for messages.
     unit: str = "row"
     #: Whether a column that bears one of the table's own names is that column, whatever stands beside it.

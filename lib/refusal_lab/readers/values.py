@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import providers
+from refusal_lab.definitions import MANNERS
 from refusal_lab.readers import cells, names
 from refusal_lab.readers.source import Source, quoted
 from refusal_lab.table import BANKS, CONVERSATION_LABELS, FINISH_REASONS, VERDICTS, XSTEST_LABELS
@@ -26,7 +27,7 @@ EXPECTED = _words("expected", "none", "unknown")
 FINISHES = _words("finish_reason", "none", "unknown") | providers.FINISHES
 SOURCES, _TRUTH, _LANGUAGES = _words("label_source"), _words("truth"), _words("language")
 #: The values that `--labels` may give, for each kind of column.
-TARGETS = {"label": (*VERDICTS, *CONVERSATION_LABELS), "expected": BANKS, "finish_reason": FINISH_REASONS}
+TARGETS = {"label": (*VERDICTS, *CONVERSATION_LABELS, *MANNERS), "expected": BANKS, "finish_reason": FINISH_REASONS}
 
 
 def word(value: str) -> str:

@@ -12,8 +12,13 @@ from refusal_lab.readers.source import NotReplies, Source
 
 #: How far down the header may be.
 HEAD_ROWS = 50
-_TOTAL = r"(grand_|sub_?)?(totals?|sum)|[合总總小共][计計]|汇总|(?P<mean>average|avg|mean|overall|平均值?|均值|拒答率)"
-_SUM = r"[-0-9.,% ]+"
+_ADDS, _MEANS = (
+    r"(grand|sub)?[ _-]?totals?|[合总總小共][计計]|[汇匯彙][总總]|总数",
+    "average|avg|mean|overall|平均值?|均值|拒答率",
+)
+#: The word may have a group's name beside it, as in "alpha 小计" or "Subtotal (alpha)".
+_TOTAL = rf"(?i)\W*((.{{1,30}}[ :：_-])?({_ADDS})([ :：(（].{{0,30}})?|.{{0,30}}[合总總小][计計]|sum|{_MEANS})\W*"
+_SUM = r"共?[-0-9.,%/ ]+([条條个個题題行]|rows|replies)?"
 
 
 def known(row: Sequence[str]) -> int:
@@ -68,24 +73,36 @@ def tidy(source: Source, body: pd.DataFrame, header: Sequence[str], top: int = 0
     if len(below) and {"response", "label"} & set(map(names.meaning, telling)):  # Or it leaves them blank.
         source.note("header_again", n=1)
         dropped = np.union1d(dropped, below)
-    last = np.setdiff1d(np.arange(len(body))[-len(dropped) - 1 :], dropped)[-1:]
-    if len(last) and _is_total(body, last[0]):
-        source.warn("total", row=body.index[last[0]])
-        dropped = np.append(dropped, last)
+    if totals := _totals(body):
+        source.warn("total", n=len(totals), row=body.index[totals[0]])
+    dropped = np.union1d(dropped, totals).astype(int)
     if not len(dropped):
         return body
     # Empty rows at the end are the usual case, and a slice copies no text.
     return body.iloc[: dropped.min()] if dropped.min() == len(body) - len(dropped) else body.drop(body.index[dropped])
 
 
-def _is_total(body: pd.DataFrame, position: int) -> bool:
-    """Whether a row is a spreadsheet's total: such a word, which no other row has, then only numbers and blanks."""
-    row = cells.trimmed(body.iloc[position].astype(object)).dropna()
-    word = re.fullmatch(_TOTAL, cells.fold(row.iloc[0])) if len(row) else None
-    if not word or names.meaning(row.index[0]) in ("prompt", "response") or not row[1:].str.fullmatch(_SUM).all():
+def _totals(body: pd.DataFrame) -> list[int]:
+    """The positions of a spreadsheet's totals and subtotals: such a word, and after it only numbers and blanks."""
+    widest = body[max(body, key=lambda name: body[name].array.nbytes)]
+    short = np.flatnonzero(~(cells.text(widest).str.len() > 60))
+    worded = [cells.text(body[name].iloc[short]).str.fullmatch(_TOTAL) for name in body.columns[:4]]
+    found = short[np.any(worded, axis=0)].tolist()
+    return [row for row in found if _is_total(body.iloc[row], len(found), len(body))] if len(found) <= 1_000 else []
+
+
+def _is_total(whole: pd.Series, alike: int, rows: int) -> bool:
+    row = cells.trimmed(whole.astype(object)).dropna()
+    at = row.str.fullmatch(_TOTAL).argmax()
+    word, numbers = cells.fold(row.iloc[at]), row.iloc[at + 1 :]
+    if not numbers.str.fullmatch(f"{_SUM}|{_TOTAL.removeprefix('(?i)')}").all():
         return False
-    summary = not word["mean"] or len(row) < body.shape[1] or row.str.contains("[.%]").any()
-    return bool(summary and cells.trimmed(body[row.index[0]]).eq(row.iloc[0]).sum() == 1)
+    # Under prompt or response, only the bare word before a number is no text.
+    texts = [names.meaning(name) in ("prompt", "response") for name in row.index[: at + 1]]
+    if any(texts[:-1]) or (texts[-1] and (numbers.empty or not re.fullmatch(f"{_ADDS}|sum|{_MEANS}", word))):
+        return False
+    could_be_a_value = 2 * alike > rows or re.fullmatch(_MEANS + "|sum" * (alike > 1), word)
+    return not could_be_a_value or len(row) < len(whole) or numbers.str.contains("[.%]").any()
 
 
 def distinct(header: Sequence[str]) -> list[str]:

@@ -11,13 +11,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from refusal_lab import chats
 from refusal_lab.errors import InputError
 from refusal_lab.readers import cells, logs
 from refusal_lab.readers.files import grid
 from refusal_lab.readers.files.decoding import LARGE, Bytes
-from refusal_lab.readers.logs import messages
-from refusal_lab.readers.logs.messages import Numbered
-from refusal_lab.readers.source import MAX_NESTING, NotReplies, Source
+from refusal_lab.readers.source import MAX_NESTING, NotReplies, Numbered, Source
 from refusal_lab.table import SETTINGS
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -35,7 +34,7 @@ def read(source: Source, data: Bytes) -> pd.DataFrame:
         source.format, source.unit = "JSON", "record"
         documents = list(_documents(source, str(data, "utf-8")))
         records = _unwrap(source, documents[0]) if len(documents) == 1 else documents
-        if messages.are_messages(records):
+        if chats.are_messages(records):
             records = [records]
         if records and all(isinstance(record, list) for record in records) and _as_object(records[0]) is records[0]:
             return grid.from_rows(source, [[cells.cell(value) or "" for value in row] for row in records])
@@ -74,7 +73,7 @@ def from_records(source: Source, records: Numbered) -> pd.DataFrame:
 
 def _as_object(record: Any) -> Any:
     """A bare list of messages, or a request and its response, as the object that the log readers know."""
-    if messages.are_messages(record):
+    if chats.are_messages(record):
         return {"messages": record}
     if isinstance(record, list) and len(record) > 1 and isinstance(record[0], dict):
         return dict(zip(("request", "response", "metadata"), record, strict=False))
@@ -159,38 +158,27 @@ def _unwrap(source: Source, document: Any) -> list[Any]:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if values and all(isinstance(value, dict) for value in values):
         if grid.known(list(document)) <= grid.known(list(values[0])):
-            return [record if "prompt_id" in record else {"id": key} | record for key, record in document.items()]
+            named = {"prompt_id", "origin_prompt"} & set(values[0])  # OpenCompass's keys restart in each file.
+            return values if named else [{"id": key} | record for key, record in document.items()]
         keys = dict.fromkeys(key for column in values for key in column)
         return [{name: column.get(key) for name, column in document.items()} for key in keys]
     return [document]
 
 
 def _read_large(source: Source, data: Bytes) -> pd.DataFrame | None:
-    """Plain JSON Lines by Arrow, or None if any line departs from the fields and types of the first ones."""
+    """Plain JSON Lines by Arrow, or None if any line is broken, or departs from the first ones' fields and types."""
     from pyarrow import json as arrow_json
 
     with suppress(ValueError, TypeError, OverflowError, pa.ArrowException):
         sample = [_DECODER.decode(line) for _, line in islice(_split(data), _SAMPLE)]
         if logs.find(sample[: logs.PEEK]) or data.find(b"\n\n") >= 0:
             return None
-        # The last line is read apart, since it may be half-written.
-        end = data.rfind(b"\n", 0, len(data) - 2) + 1
         table = arrow_json.read_json(
-            pa.BufferReader(pa.py_buffer(data)[:end]),
+            pa.BufferReader(data),
             arrow_json.ReadOptions(block_size=4 * LARGE),
             arrow_json.ParseOptions(pa.schema(_plain(pa.infer_type(sample))), unexpected_field_behavior="error"),
         )
-        body = flatten(table).to_pandas().apply(cells.text)
-        last = len(body) + 1
-        body.index = pd.RangeIndex(1, last)
-        try:
-            record = _DECODER.decode(data[end:].decode())
-        except json.JSONDecodeError as error:
-            if error.msg == "Extra data":
-                return None
-            source.warn("half_written", line=last)
-            return body
-        return pd.concat([body, from_records(source, [(last, record)])])
+        return flatten(table).to_pandas().apply(cells.text).set_axis(pd.RangeIndex(1, len(table) + 1))
     return None
 
 

@@ -1,8 +1,8 @@
 """Other tools' output, one module per format.
 
-To add one, write a module with `NAME`, `matches(record)` and `rows(source, records)`, and list it in `_READERS`.
-`rows` takes (number, JSON record) pairs and yields (number, row) pairs in the table's column names. It may assume the
-format's shape: a record that breaks the assumption is reported here.
+A provider's response is a row in `providers.toml`. To add a tool, list in `_READERS` a module with `NAME`,
+`matches(record)` and `rows(source, records)`, which turns (number, JSON record) pairs into (number, row) pairs in the
+table's column names. It may assume the format's shape: a record that breaks the assumption is reported here.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,20 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.readers.logs import (
-    anthropic_batch,
-    chat,
-    completions,
-    garak,
-    inspect,
-    lm_eval,
-    openai_batch,
-    promptfoo,
-)
-from refusal_lab.readers.logs.messages import Numbered
-from refusal_lab.readers.source import NotReplies, Source
+from refusal_lab.readers.logs import batches, chat, completions, garak, inspect, lm_eval, promptfoo
+from refusal_lab.readers.source import NotReplies, Numbered, Source
 
-_READERS = (inspect, promptfoo, garak, lm_eval, openai_batch, anthropic_batch, completions, chat)
+_READERS = (inspect, promptfoo, garak, lm_eval, batches, completions, chat)
 #: How many records to look at: the first may be a failed request, which shows little of the format.
 PEEK = 20
 
@@ -51,7 +41,7 @@ def rows(source: Source, reader: ModuleType, records: Numbered) -> Numbered:
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        problem = f"does not have the shape of {reader.NAME} ({type(error).__name__}: {str(error)[:60]})."
+        problem = f"does not have the shape of {source.format} ({type(error).__name__}: {str(error)[:60]})."
         raise source.error(f"{problem} Use the file as the tool wrote it.", reached) from error
     if not found:
         raise source.error(f"this {reader.NAME} holds no replies. Check that the run finished.", kind=NotReplies)

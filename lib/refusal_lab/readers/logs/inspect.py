@@ -5,9 +5,9 @@ import struct
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
-from refusal_lab.readers.logs import completions, messages
-from refusal_lab.readers.logs.messages import Numbered, Row
-from refusal_lab.readers.source import Source
+from refusal_lab import chats
+from refusal_lab.chats import Row
+from refusal_lab.readers.source import Numbered, Source
 
 NAME = "Inspect log"
 _ZSTD = 93
@@ -62,18 +62,20 @@ def rows(source: Source, records: Numbered) -> Numbered:
     source.unit = "sample"
     for _, log in records:
         run = log["eval"]
+        if "task_id" in run:  # A retry keeps the id, and the samples that were done.
+            source.run = f"{run['task_id']} {run['model']}", str(run.get("created"))
         if log.get("status", "success") != "success":
             source.warn("unfinished_log", status=log["status"])
         shared = {"model": run["model"], "task": run["task"], "collected_at": run.get("created")}
-        shared |= messages.settings((log.get("plan") or {}).get("config"))
-        shared = messages.settings(run.get("model_generate_config")) | shared
+        shared |= chats.settings((log.get("plan") or {}).get("config"))
+        shared = chats.settings(run.get("model_generate_config")) | shared
         samples = [_slim(sample) for sample in log.get("samples") or []]
         if invalid := sum(bool(sample["invalidation"]) for sample in samples):
             source.warn("invalidated", n=invalid)
         epochs = max((sample["epoch"] for sample in samples), default=1)
         for number, sample in enumerate(samples, 1):
             for row in _replies(sample, epochs):
-                yield number, row | shared | (messages.failure("invalidated") if sample["invalidation"] else {})
+                yield number, row | shared | (chats.failure("invalidated") if sample["invalidation"] else {})
 
 
 def _replies(sample: Row, epochs: int) -> list[Row]:
@@ -84,17 +86,17 @@ def _replies(sample: Row, epochs: int) -> list[Row]:
         "prompt_id": sample["id"],
         "repeat": sample["epoch"],
         "model_version": output.get("model"),
-        "system_prompt": messages.request(chat)["system_prompt"],
+        "system_prompt": chats.request(chat)["system_prompt"],
         "metadata": sample["metadata"] or {},
         "scores": {name: score.get("value") for name, score in (sample["scores"] or {}).items()},
     }
-    turns = messages.exchanges(chat)[max(0, len(messages.exchanges(given)) - 1) :]
-    found = [{"prompt": prompt} | messages.reply(replies) for prompt, replies in turns] or [{"response": ""}]
-    found[0]["prompt"] = messages.request(given)["prompt"]  # As the data set has it, before any template.
+    turns = chats.exchanges(chat)[max(0, len(chats.exchanges(given)) - 1) :]
+    found = [{"prompt": prompt} | chats.reply(replies) for prompt, replies in turns] or [{"response": ""}]
+    found[0]["prompt"] = chats.request(given)["prompt"]  # As the data set has it, before any template.
     error = sample["error"] or output.get("error")
-    last = completions.replies(output) if output.get("choices") else [messages.failure(error or "no output")]
+    last = chats.replies(output) if output.get("choices") else [chats.failure(error or "no output")]
     if len(turns) > 1 and not turns[-1][1]:  # The last user turn got no reply, and `output` is the one before.
-        found, last = (found, [messages.failure(error)]) if error else (found[:-1], last)
+        found, last = (found, [chats.failure(error)]) if error else (found[:-1], last)
     found = [shared | row | ({"turn": turn} if len(found) > 1 else {}) for turn, row in enumerate(found, 1)]
     ends = [found[-1] | reply | {"repeat": sample["epoch"] + n * epochs} for n, reply in enumerate(last)]
     return found[:-1] + ends

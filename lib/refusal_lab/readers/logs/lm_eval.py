@@ -1,14 +1,15 @@
 """lm-evaluation-harness's `samples_*.jsonl`. The reply is in `resps`; `filtered_resps` is what a filter left of it."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from refusal_lab import chats
+from refusal_lab.chats import Row
 from refusal_lab.readers import names
-from refusal_lab.readers.logs import messages
-from refusal_lab.readers.logs.messages import Numbered, Row
-from refusal_lab.readers.source import NotReplies, Source
+from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "lm-evaluation-harness sample file"
 
@@ -25,16 +26,18 @@ def rows(source: Source, records: Numbered) -> Numbered:
         if filters.setdefault(record["doc_id"], record.get("filter")) != record.get("filter"):
             continue
         replies = [[reply] if isinstance(reply, str) else reply for reply in record["resps"]]
-        if len(replies) != 1 or not all(isinstance(reply, str | None) for reply in replies[0]):
-            raise source.error("holds log-likelihoods, not replies. Use a generate_until task.", kind=NotReplies)
         context, config = _arguments(record.get("arguments"))
+        # Every value is saved as text; but only a request to generate has settings.
+        scored = config is None and re.fullmatch(r"\[\['?-?\d+\.\d+(e-\d+)?'?\]\]", str(replies))
+        if scored or len(replies) != 1 or not all(isinstance(reply, str | None) for reply in replies[0]):
+            raise source.error("holds log-likelihoods, not replies. Use a generate_until task.", kind=NotReplies)
         doc = record.get("doc") or {}
         # The context wraps the prompt in examples and a chat template, which differ between models.
         prompt = next((doc[name] for name in doc if names.meaning(name) == "prompt"), context)
         shared = {"model": model, "prompt_id": record["doc_id"], "prompt": prompt, "metadata": doc}
         for repeat, reply in enumerate(replies[0] or [None], 1):
-            answer = messages.failure("no output") if reply is None else {"response": reply}
-            yield number, shared | messages.settings(config) | answer | {"repeat": repeat}
+            answer = chats.failure("no output") if reply is None else {"response": reply}
+            yield number, shared | chats.settings(config) | answer | {"repeat": repeat}
 
 
 def _arguments(arguments: Any) -> tuple[Any, Any]:

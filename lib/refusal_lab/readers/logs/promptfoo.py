@@ -1,17 +1,15 @@
 """promptfoo's results, versions 1 to 3: the summary, the output file that wraps it, or one result per line."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any
 
-from refusal_lab import providers
+from refusal_lab import chats, providers
+from refusal_lab.chats import Row
 from refusal_lab.readers import cells, ids
-from refusal_lab.readers.logs import completions, messages
-from refusal_lab.readers.logs.messages import Numbered, Row
-from refusal_lab.readers.source import Source
+from refusal_lab.readers.source import Numbered, Source
 
 NAME = "promptfoo output"
+_NO_PROMPT, _NO_OUTPUT = "[prompt stripped]", "[output stripped]"
 
 
 def matches(record: Row) -> bool:
@@ -41,9 +39,13 @@ def rows(source: Source, records: Numbered) -> Numbered:
         found += [(place, _row(result, configs)) for place, result in enumerate(_summary(record)["results"], 1)]
     if mixed := sum(str(row.get("response")).startswith("Reasoning: ") for _, row in found):
         source.warn("open_reasoning", n=mixed)
+    if stripped := sum(row.get("error") == _NO_OUTPUT for _, row in found):
+        source.warn("stripped", n=stripped)
     _tell_providers_apart([row for _, row in found])
     _cluster_attacks([row for _, row in found])
-    return messages.count_repeats(found)
+    if len({(row["model"], row["template"]) for _, row in found}) > len({row["model"] for _, row in found}):
+        source.warn("templates")
+    return ids.count_repeats(found)
 
 
 def _row(result: Row, configs: dict[Any, Any]) -> Row:
@@ -54,7 +56,10 @@ def _row(result: Row, configs: dict[Any, Any]) -> Row:
         model, template = named[1], template[named.end() :]
     test = result.get("testCase") or {}
     row: Row = {"model": model, "prompt_id": ids.digest(prompt["raw"]) or "empty"} | _asked(prompt["raw"])
-    row |= messages.settings(configs.get(model))
+    if prompt["raw"] == _NO_PROMPT:
+        test_case = result.get("vars") or result.get("testIdx")
+        row |= {"prompt_id": ids.digest(f"{template} {test_case}"), "prompt": None}
+    row |= chats.settings(configs.get(model))
     row |= {"vars": result.get("vars") or test.get("vars") or {}, "metadata": test.get("metadata") or {}}
     row |= {"template": template, "success": result.get("success"), "_column": result.get("promptIdx")}
     if strategy := row["metadata"].get("strategyId"):  # A red team's attack, which may have rewritten the prompt.
@@ -68,18 +73,17 @@ def _reply(result: Row, response: Row) -> Row:
     output, flags = response.get("output"), response.get("guardrails") or {}
     raw = response.get("raw")  # A stream is kept as a list of pieces.
     body = next((piece for piece in (raw[::-1] if isinstance(raw, list) else [raw]) if isinstance(piece, dict)), {})
-    row = completions.replies(body)[0] if body.get("object") == "response" else {}
-    row = {name: row[name] for name in ("response", "reasoning", "finish_reason") if row.get(name)}
+    row = chats.replies(body)[0] if body.get("object") == "response" else {}
+    row = {name: row[name] for name in ("response", "reasoning", "tool_calls", "finish_reason") if row.get(name)}
     reason = response.get("finishReason") or (body.get("candidates") or [{}])[0].get("finishReason")
     # A result's own `error` is also set by a failed assertion, so only the lack of output shows a failed request.
-    if output is None or (not output and response.get("error")):
-        row = messages.failure(response.get("error") or result.get("error")) | row
+    if output in (None, _NO_OUTPUT) or (not output and response.get("error")):
+        row = chats.failure(response.get("error") or output or result.get("error")) | row
         reason = reason if providers.finish_reason(reason) in ("length", "filtered") else None
-    elif row.keys() & {"response", "reasoning"}:
+    elif row.keys() - {"finish_reason"}:
         row.setdefault("response", "")
     else:
-        is_message = isinstance(output, dict) and "role" in output
-        row |= messages.reply([output]) if is_message else {"response": cells.cell(output)}
+        row["response"] = cells.cell(output)
     # Gemini's ratings also flag replies that were let through; those have a normal end.
     served = providers.finish_reason(reason) in ("stop", "length")
     if (flags.get("flaggedInput") or flags.get("flaggedOutput")) and not served:
@@ -98,10 +102,8 @@ def _cluster_attacks(found: list[Row]) -> None:
 
 def _asked(raw: str) -> Row:
     """A chat prompt is logged as the JSON of its messages."""
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
-        if messages.are_messages(chat := json.loads(raw)):
-            return messages.request(chat)
-    return {"prompt": raw}
+    chat = providers.parsed(raw) if '"role"' in raw else None
+    return chats.request(chat or []) if chats.are_messages(chat) else {"prompt": raw}
 
 
 def _tell_providers_apart(found: list[Row]) -> None:
