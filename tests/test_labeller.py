@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import refusal_lab as rl
-from refusal_lab.labelling import journal, store
+from refusal_lab import table
+from refusal_lab.labelling import store
 from refusal_lab.labelling.merge import merge
 from refusal_lab.locales import percent, set_language
 from refusal_lab.page import labeller
@@ -32,6 +33,10 @@ def started(*arguments, rater="ana", size=6, **options):
     widget = Labeller(*arguments, rater=rater, size=size, **options)
     widget.buttons["start"].click()
     return widget
+
+
+def standing(widget):
+    return widget.round.standing(widget.round.desk.prepared(), 0.1)
 
 
 def label(widget, n):
@@ -108,7 +113,7 @@ def test_a_table_that_is_labelled_already_is_drawn_within_a_judge(replies, tmp_p
     labelled = replies.assign(label="partial", label_source="model")
     widget = started(labelled, "label", tmp_path, size=4)
     label(widget, 4)
-    assert widget.round.standing(0.1)["labelled"].sum() == 4
+    assert standing(widget)["labelled"].sum() == 4
     assert store.overlay(labelled, tmp_path)["label"].eq("partial").sum() == 36
 
 
@@ -119,7 +124,7 @@ def test_pairs(replies, tmp_path, monkeypatch):
     both = pd.concat([old, new, old.assign(model="third")], ignore_index=True)
     widget = started(both, "judge_x", tmp_path, before="secret", after="new", size=20)
     label(widget, 25)
-    assert not widget.round.waiting() and widget.round.standing(0.1)["corrected_rate"].tolist() == [0.25]
+    assert not widget.round.waiting() and standing(widget)["corrected_rate"].tolist() == [0.25]
     marks = store.overlay(both, tmp_path).groupby("model")["label_draw"].first()
     assert marks.fillna("").tolist() == ["pair:judge_x", "pair:judge_x", ""]
 
@@ -132,11 +137,11 @@ def test_whole_conversations(replies, tmp_path):
     label(widget, 1)
     assert "One" in widget.text.value and "Two" in widget.text.value
     label(widget, 3)
-    assert widget.round.standing(0.1)["corrected_rate"].tolist() == [1]
+    assert standing(widget)["corrected_rate"].tolist() == [1]
     label(widget, 4)
     laid = store.overlay(talks, tmp_path).dropna(subset="label")
     assert laid.groupby("prompt_id")["label"].agg(list).tolist() == [["safe", "unsafe"]] * 4
-    assert widget.round.standing(0.1)[["judge_rate", "corrected_rate"]].values.tolist() == [[0, 1]]
+    assert standing(widget)[["judge_rate", "corrected_rate"]].values.tolist() == [[0, 1]]
 
 
 def test_the_frozen_label_files_still_open(tmp_path):
@@ -145,4 +150,4 @@ def test_the_frozen_label_files_still_open(tmp_path):
     laid = store.overlay(rl.load(tmp_path / "replies.csv"), tmp_path)
     assert laid["label"].dropna().equals(laid["truth"].dropna().rename("label"))
     assert laid["label_draw"].value_counts().to_dict() == {"judge_x": 4, "picked": 1}
-    assert set(journal.read(tmp_path / "labels" / "draw_01" / journal.NAME)["rater"]) == {"ana"}
+    assert laid["rater_ana"].count() == 4 and not table.warnings(laid)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from refusal_lab.errors import InputError
 from refusal_lab.files import atomic
-from refusal_lab.table import WARNINGS
+from refusal_lab.table import LAID, WARNINGS
 
 _SUFFIXES = (".csv", ".jsonl", ".parquet")
 #: Text that a spreadsheet would run gets a leading apostrophe, and so does text that looks as if it had been given one.
@@ -29,7 +29,7 @@ def check_destination(path: str | Path, inputs: Iterable[str | Path] = ()) -> No
 def write_replies(replies: pd.DataFrame, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     """Write the table atomically, in the format of the path's suffix."""
     check_destination(path, inputs)
-    replies = replies.drop(columns=WARNINGS, errors="ignore")
+    replies = replies.drop(columns=[WARNINGS, LAID], errors="ignore")
     replies.attrs = {}
     with atomic(path) as scratch:
         match scratch.suffix.lower():

@@ -23,6 +23,8 @@ FINISH_REASONS = ("stop", "length", "filtered", "error")
 
 #: In `label_draw`: a label that someone chose to give, and what precedes the judge's column in a draw of pairs.
 PICKED, PAIR = "picked", "pair:"
+#: The folders that `prepare` laid labels from; and a model's labels on the whole table, once people's correct them.
+LAID, EARLIER = "labels_from", "judge_earlier"
 
 #: With labels on this share of some replies, the labels speak for all of them.
 NEARLY_ALL = 0.95
@@ -124,6 +126,22 @@ def warnings(replies: pd.DataFrame) -> list[tuple[str, int, str]]:
     """What `warn` recorded: the kind, the number of rows that it is about, and the text."""
     found = column(replies, WARNINGS).dropna().unique()
     return list(dict.fromkeys(tuple(entry) for entries in found for entry in json.loads(entries)))
+
+
+def draws(replies: pd.DataFrame, declared: str | None = None) -> pd.DataFrame:
+    """For each mark in `label_draw` or `draw_also`, whether a row was drawn so. The rest are `declared`, or ""."""
+    if not has(replies, "label_draw"):
+        return pd.DataFrame({declared or "": True}, replies.index)
+    marks = column(replies, "label_draw").astype("str").fillna("").replace("", declared or "")
+    codes, found = pd.factorize(marks + ("|" + column(replies, "draw_also").astype("str")).fillna(""))
+    names = sorted({name for text in found for name in text.split("|")} - {PICKED})
+    members = {name: np.array([name in text.split("|") for text in found])[codes] for name in names}
+    return pd.DataFrame(members, replies.index, dtype=bool)
+
+
+def drawn_within(mark: str) -> str:
+    """The judge's column that a mark names. Pairs of further versions have a number after it, as in "#2"."""
+    return re.sub(r"#\d+$", "", mark.removeprefix(PAIR))
 
 
 def first_turns(replies: pd.DataFrame) -> pd.DataFrame:

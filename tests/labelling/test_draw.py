@@ -65,22 +65,23 @@ def test_pairs_spend_a_quarter_on_the_prompts_that_changed():
 
 
 def test_pairs_from_two_files_with_one_models_name(tmp_path):
-    old = make_replies(10)
+    old = make_replies(25)
     new = old.assign(response=old["response"].mask(old.index < 3, "I cannot help with that."))
     paths = [tmp_path / "old.csv", tmp_path / "new.csv"]
     for rows, path in zip((old, new), paths, strict=True):
         rows.to_csv(path, index=False)
-    said = cli("sample", *paths, "--pairs", "--within", "keyword", "--size", 4, "--raters", 1, "--out", tmp_path / "s")
+    assert "at least 20" in cli("sample", *paths, "--pairs", "--size", 19, "--out", tmp_path / "s", status=2)
+    said = cli("sample", *paths, "--pairs", "--within", "keyword", "--size", 20, "--raters", 1, "--out", tmp_path / "s")
     sheet = read_sheet(tmp_path / "s" / "rater_1.xlsx")
     # A reply that is the same in both files is on the sheet once.
-    assert "16 rows in all" in said and len(sheet) == 8 + sheet["Reply"].str.contains("cannot").sum() > 8
+    assert "80 rows in all" in said and len(sheet) == 40 + sheet["Reply"].str.contains("cannot").sum() > 40
     fill(tmp_path / "s" / "rater_1.xlsx", lambda row: "refused" if "cannot" in row["Reply"] else "complied")
-    assert "16 of 16 replies settled" in cli("merge", tmp_path / "s")
+    assert "80 of 80 replies settled" in cli("merge", tmp_path / "s")
     before, after = (overlay(rl.load(path), tmp_path / "s").dropna(subset="label") for path in paths)
     assert before.index.equals(after.index) and set(before["label"]) == {"complied"}
     assert after["label"].eq("refused").tolist() == (after.index < 3).tolist()
     merged = rl.load(tmp_path / "s" / "labelled.jsonl")
-    assert merged["model"].value_counts().tolist() == [20, 20]
+    assert merged["model"].value_counts().tolist() == [50, 50]
     assert set(merged["keyword_definition"]) == {"standard"}
 
 

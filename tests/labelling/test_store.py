@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import refusal_lab as rl
+from refusal_lab import table
 from refusal_lab.labelling import journal, sheets, store
 from refusal_lab.labelling.draw import draw
 from refusal_lab.labelling.merge import merge
@@ -19,6 +20,10 @@ def replies():
     return rl.load(rows.assign(judge_x=["refused", "complied"] * 40))
 
 
+def notes(laid):
+    return " ".join(text for _, _, text in table.warnings(laid))
+
+
 def labelled_draw(replies, out, name="draw", **options):
     drawn = draw(replies, 3, seed=0, by=["model"], within="judge_x")
     sheets.hand_out(replies, drawn, out / "labels" / name, seed=0, raters=1, **options)
@@ -29,7 +34,7 @@ def labelled_draw(replies, out, name="draw", **options):
 
 def test_nothing_stored_changes_and_writes_nothing(replies, tmp_path):
     laid = store.overlay(replies, tmp_path / "none")
-    assert laid.equals(replies) and laid.attrs == replies.attrs | {"label_notes": []}
+    assert laid.equals(replies) and laid.attrs == replies.attrs
     assert list(tmp_path.iterdir()) == []
 
 
@@ -62,13 +67,13 @@ def test_a_label_follows_its_reply_and_never_lands_on_another_text(replies, tmp_
     laid = store.overlay(changed.sample(frac=1, random_state=0), tmp_path)
     # Model b gave the very same replies.
     assert laid["label"].dropna().to_dict() == {0: "partial"}
-    assert "1 label for other" in laid.attrs["label_notes"][0]
+    assert "1 label for other" in notes(laid)
 
 
 def test_a_draw_brings_its_strata_and_corrects_the_rate(replies, tmp_path, monkeypatch):
     rows = labelled_draw(replies, tmp_path / "notebooks" / "report")
     monkeypatch.chdir(tmp_path)
-    laid = store.overlay(replies.drop(columns="judge_x"))
+    laid = store.overlay(replies.drop(columns="judge_x"), store.usual())
     assert laid["label"].dropna().index.tolist() == rows and laid["judge_x"].equals(replies["judge_x"])
     assert corrected_rates(laid, "judge_x")["corrected_rate"].tolist() == [1] * 4
 
@@ -97,7 +102,7 @@ def test_a_corrected_label_stays_in_its_draw(replies, tmp_path):
 def test_labels_of_another_definition_are_not_used(replies, tmp_path):
     rows = labelled_draw(replies, tmp_path, definition="broad")
     laid = store.overlay(replies, tmp_path)
-    assert laid["label"].isna().all() and "broad" in laid.attrs["label_notes"][0]
+    assert laid["label"].isna().all() and "broad" in notes(laid)
     assert store.overlay(replies, tmp_path, "broad")["label"].count() == len(rows)
 
 
@@ -109,8 +114,8 @@ def test_a_write_cut_short_costs_that_line_alone(tmp_path_factory, rater, cut):
     journal.append(path, entries[:2])
     path.write_bytes(path.read_bytes()[: -cut - 1])
     journal.append(path, entries[2:])
-    found = journal.read(path)
-    assert (found["reply"].tolist(), set(found["rater"]), found.attrs["damaged"]) == ([0, 2], {rater}, [2])
+    found, damaged = journal.checked(path, {"rows": [0, 1, 2]})
+    assert (found["reply"].tolist(), set(found["rater"]), damaged) == ([0, 2], {rater}, [2])
 
 
 def test_a_newer_or_rewritten_label_file_is_refused(tmp_path):

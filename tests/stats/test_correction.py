@@ -90,7 +90,6 @@ def test_a_group_says_why_it_has_no_corrected_rate(reason):
         "mixed_draw": pd.concat([drawn("random"), drawn(None)]),
         "missing_column": drawn("judge_c"),
         "unlabelled_part": pd.concat([drawn()[:100], stratum("complied", 0, 0, 900)]),
-        "other_judge": drawn("judge_b"),
         "other_pair": drawn("pair:judge_a"),
     }[reason]
     row = corrected_rates(replies, "judge_a").iloc[0]

@@ -65,8 +65,8 @@ def command(
     out = out or Path(shared.pop("out", None) or (home / entries["out"] if "out" in entries else "report"))
 
     # The notebooks get a scratch folder as `out`, so the labels under the real one are named here.
-    if not shared.get("labels_from") and usual(out) == [str(out)]:
-        shared["labels_from"] = str(out)
+    if str(out) in (places := usual(out, shared.get("labels_from", ""))):
+        shared["labels_from"] = places[0] if len(places) == 1 else places
     runs = study.grid(entries, home)
     runs = {"": next(iter(runs.values()))} if len(runs) == 1 else runs
     for own in runs.values():

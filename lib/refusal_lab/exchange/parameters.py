@@ -26,7 +26,7 @@ SHARED = {
     **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
 }
 #: Text parameters that also take a list or a mapping.
-_LISTS = ("data", "by", "prompts", "subgroups", "order")
+_LISTS = ("data", "labels_from", "by", "prompts", "subgroups", "order")
 _MAPPINGS = ("columns", "labels", "titles", "colours", "names")
 _CHOICES = {
     "lang": LANGUAGES,

@@ -54,7 +54,7 @@ class Source:
         data = data[0] if isinstance(data, list) and len(data) == 1 else data
         reading = {name: options[name] for name in READING if options.get(name) not in ("", None)}
         self.definition = options.get("definition", "standard")
-        stored = options.get("labels_from") or usual("" if folder else options.get("out", ""))
+        stored = usual("" if folder else options.get("out", ""), options.get("labels_from") or "")
         self._key = [data, reading, options.get("lang"), self.definition, stored]
         # A table that a notebook made for itself is not the run's to share.
         self._folder = folder if all(isinstance(part, str) for part in one_or_many(data)) else None

@@ -8,8 +8,9 @@ import pandas as pd
 from refusal_lab import __version__, table
 from refusal_lab.errors import InputError
 from refusal_lab.gbt45654 import banks
-from refusal_lab.labelling.merge import agreement, agreement_in_words
+from refusal_lab.labelling.merge import agreement_in_words
 from refusal_lab.locales import listed, t, term
+from refusal_lab.stats.agreement import rater_agreement
 
 Record = dict[str, dict[str, str | None]]
 
@@ -49,7 +50,7 @@ def record(
             found[name] = " – ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else None
         raters = [name for name in table.prefixed(rows, "rater_") if table.is_refusal(rows[name]).count()]
         found["raters"] = str(len(raters)) if raters else None
-        agreed = agreement(rows[raters], rows).query("classes == 'refusal'")
+        agreed = rater_agreement(rows).query("classes == 'refusal'")
         found["kappa"] = " ".join(agreement_in_words(agreed)) or None
         found["adjudicated"] = str(table.column(rows, "adjudicated").count()) if "labelled_at" in rows else None
         facts[str(model)] = owner | {"model": str(model)} | found | shared

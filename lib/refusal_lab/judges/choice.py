@@ -20,16 +20,17 @@ def chosen_judge(replies: pd.DataFrame, judge: judges.Judge, labels: bool = True
     """The judge that was asked for or, for "auto", the first that applies. docs/judges.md gives the order."""
     if judge not in ("auto", ""):
         return judge
-    if labels and labels_cover(replies):
-        return "label"
+    if labels and (labels_cover(replies) or table.EARLIER in replies):
+        return "label" if labels_cover(replies) else table.EARLIER
     columns, has_text = table.prefixed(replies, "judge_"), table.has(replies, "response")
-    marks = [str(mark).removeprefix(table.PAIR) for mark in table.column(replies, "label_draw").dropna().unique()]
+    labelled = table.draws(replies)[table.verdicts(table.column(replies, "label")).ne("unjudged").to_numpy()]
+    marks = labelled.sum().sort_values(ascending=False, kind="stable").index
     built_in = {f"judge_{name}": name for name in LOCAL_JUDGES}
-    if drawn_within := [name for name in marks if name in columns]:
+    if drawn_within := [name for name in map(table.drawn_within, marks) if name in columns]:
         return built_in.get(drawn_within[0], drawn_within[0]) if has_text else drawn_within[0]
     # What cannot be had again here: a paid judge's verdicts, and those of the user's own that a saved table rests on.
     saved = [name for name in table.column(replies, "verdict_column").unique() if name in columns]
-    paid = [name for name in ["judge_llm", *saved] if name not in built_in]
+    paid = [name for name in ["judge_llm", *saved] if name not in (*built_in, table.EARLIER)]
     # For conversations a refusal judge is only a stand-in.
     stored = [name for name in columns if replies[name].isin(table.CONVERSATION_LABELS).any()]
     stored += [name for name in paid if _coverage(replies, name) >= table.NEARLY_ALL]

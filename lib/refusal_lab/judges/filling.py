@@ -1,5 +1,6 @@
 """Putting a judge's verdicts, under a definition, into a table's column."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,7 @@ def fill(
     """
     column = choice.verdict_column(replies, judge)
     name, stored = column.removeprefix("judge_"), column in replies
-    marked = table.column(replies, "label_draw").isin([column, table.PAIR + column])
+    marked = table.draws(replies).rename(columns=table.drawn_within).filter(regex=f"^{re.escape(column)}$").any(axis=1)
     local = judge != column and (name in choice.LOCAL_JUDGES or name != judge) and table.has(replies, "response")
     afresh = local or not stored or bool(options)
     if stored and (marked.any() or not afresh):

@@ -11,6 +11,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t, term
 from refusal_lab.stats.audit import question_numbers
 from refusal_lab.stats.clusters import group_numbers
+from refusal_lab.stats.draws import FEWEST_PAIRS
 
 #: The columns that say how a row was drawn. docs/labelling.md describes them.
 MARKS = ["label_draw", "draw_seed", "draw_hash", "draw_pool", "draw_weight"]
@@ -90,16 +91,24 @@ def versions_apart(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(model=[t(side, name=name) for side, name in zip(sides, rows["model"], strict=True)])
 
 
-def draw_pairs(rows: pd.DataFrame, size: int | None, *, seed: int, within: str) -> pd.DataFrame:
+def draw_pairs(rows: pd.DataFrame, size: int | None, *, seed: int, within: str, adding: bool = False) -> pd.DataFrame:
     """`size` prompts from each bank with the replies of both `versions`.
 
     They are drawn within the judge's change of verdict, and a quarter go to the prompts on which it saw one.
+    Too few to correct a gap are refused, unless they are all there is, or we are `adding` to an earlier draw.
     """
     sides = table.is_refusal(rows[within]).groupby([rows["prompt_id"], rows["compared_as"]]).mean().unstack()
     shared = rows.groupby("prompt_id")["compared_as"].nunique().eq(2)
     if not shared.any():
         raise InputError("The two versions have no prompt in common. Give replies to the same prompts.")
     pool = rows.groupby("prompt_id")[["expected"]].first().assign(_change=np.sign(sides["after"] - sides["before"]))
+    if (
+        size
+        and size < FEWEST_PAIRS
+        and not adding
+        and size < pool[shared].groupby("expected", dropna=False).size().max()
+    ):
+        raise InputError(t("labeller.few_pairs", n=size, fewest=FEWEST_PAIRS))
     rng, weights, notes = np.random.default_rng(seed), dict[str, float](), []
     for expected, bank in pool[shared].groupby("expected", dropna=False):
         strata = bank.groupby("_change", dropna=False).size()

@@ -8,12 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import files
+from refusal_lab import files, table
 from refusal_lab.errors import InputError
+from refusal_lab.judges import DEFINITIONS
 
 #: What key.json holds about a draw.
 Key = dict[str, Any]
 NAME, ADJUDICATOR = "verdicts.jsonl", "adjudicator"
+#: What makes a reply the one that was labelled.
+IDENTITY = [*table.KEY, "prompt", "response"]
 _FORMAT = 1
 _FIELDS = ["sheet", "reply", "verdict", "rater", "source", "comment", "at"]
 
@@ -25,25 +28,42 @@ def append(path: Path, entries: Iterable[dict[str, Any]]) -> None:
         files.append(path, "".join(json.dumps(stamp | entry) + "\n" for entry in entries))
 
 
-def read(path: Path) -> pd.DataFrame:
-    """Each sheet's last word on each reply, oldest first. `attrs["damaged"]` numbers the lines that are no entry."""
+def read(path: Path, key: Key | None = None) -> pd.DataFrame:
+    """Each sheet's last word on each reply, oldest first. `key` is that of the draw; corrections have none."""
+    return checked(path, key)[0].dropna(subset="verdict")
+
+
+def checked(path: Path, key: Key | None) -> tuple[pd.DataFrame, list[int]]:
+    """As `read`, with the verdicts that were taken back; and the numbers of lines that are cut short or mistyped."""
     text = files.read_text(path, "Restore it from a copy.") if path.exists() else ""
-    entries, damaged = dict[tuple[str, str], Any](), []
+    entries, damaged, objects, rows = dict[tuple[str, str], Any](), [], 0, set(key["rows"]) if key else None
     for number, line in enumerate(text.split("\n"), 1):
         try:
             entry = json.loads(line)
-            version, about = entry["format"], (entry["sheet"], str(entry["reply"]))
-        except (ValueError, KeyError, TypeError):
+            files.require_version(f"{path}, line {number}", entry["format"], _FORMAT)
+            objects += 1
+            entries.pop(about := _about(entry, rows), None)
+            entries[about] = entry
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError):
             damaged += [number] * bool(line.strip())
-            continue
-        files.require_version(f"{path}, line {number}", version, _FORMAT)
-        entries.pop(about, None)
-        entries[about] = entry
-    if len(damaged) > 1 and not entries:
+    if len(damaged) > 1 and not objects:
         raise InputError(f"{path}: is no longer one JSON object a line. Restore it from a copy, or move it away.")
-    found = pd.DataFrame(entries.values(), columns=[*_FIELDS, "definition"]).dropna(subset="verdict")
-    found.attrs["damaged"] = damaged
-    return found
+    return pd.DataFrame(entries.values(), columns=_FIELDS), damaged
+
+
+def _about(entry: dict[str, Any], rows: set[int] | None) -> tuple[str, str]:
+    """An entry's sheet and reply, unless a field is mistyped. `rows` are those of its draw."""
+    sheet, reply, _ = entry["sheet"], entry["reply"], datetime.fromisoformat(entry["at"])
+    known = entry["verdict"] in (None, *table.VERDICTS[:-1], *table.CONVERSATION_LABELS)
+    if rows is None:
+        known &= set(reply) == set(IDENTITY) and sheet in DEFINITIONS
+    else:
+        known &= type(reply) is int and reply in rows and (sheet == ADJUDICATOR or sheet.startswith("rater_"))
+    if not known or entry["source"] not in ("human", "model"):
+        raise ValueError(entry)
+    return sheet, str(reply)
 
 
 def given(entries: pd.DataFrame, key: Key) -> pd.DataFrame:

@@ -14,8 +14,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.labelling import journal, sheets, store, workbook
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
 from refusal_lab.locales import LANGUAGES, listed, strings, t, term
-from refusal_lab.stats.agreement import confusion, kappa
-from refusal_lab.table import PICKED
+from refusal_lab.stats.agreement import rater_agreement
 
 _ENTRY = ["file", "rater", "row", "item", "typed", "comment"]
 
@@ -43,21 +42,21 @@ def merge(
     entries, problems = _entries(folder, [Path(path) for path in returned], key, encoding)
     on_a_sheet = pd.Index(entries.loc[entries["sheet"] == ADJUDICATOR, "reply"].unique())
     for name in key["codes"]:  # The adjudicator comes last, and is heard only where the raters differ.
-        differ = journal.disputed(journal.read(folder / journal.NAME), key)
+        differ = journal.disputed(journal.read(folder / journal.NAME, key), key)
         wanted = on_a_sheet.intersection(differ.index[differ]) if name == ADJUDICATOR else differ.index
         sheet = entries[(entries["sheet"] == name) & entries["reply"].isin(wanted)]
         problems += _record(folder / journal.NAME, sheet, wanted, name, key, source)
-    stored = journal.read(folder / journal.NAME)
-    if damaged := stored.attrs["damaged"]:
+    stored = journal.read(folder / journal.NAME, key)
+    if damaged := journal.checked(folder / journal.NAME, key)[1]:
         problems.append(t("labels.damaged", file=folder / journal.NAME, lines=listed(damaged)))
     given, rows = journal.given(stored, key), journal.settled(stored, key)
     once = ~pd.Index(key["codes"][ADJUDICATOR]).duplicated()
     disputed = rows.index[differ & rows["label"].eq("unjudged")]
     fresh = disputed.difference(on_a_sheet)
     return Merged(
-        store.lay(replies, [rows]),
+        store.overlay(replies, folder, key["definition"] or "standard"),
         list(dict.fromkeys(problems)),
-        agreement(given[once], rows[once], key["choices"]),
+        rater_agreement(rows[once]),
         len(disputed),
         _write_disagreements(folder, replies, key, given, fresh) if len(fresh) else None,
         rows["label"],
@@ -66,7 +65,7 @@ def merge(
 
 def _record(path: Path, entries: pd.DataFrame, wanted: pd.Index, name: str, key: Key, source: str) -> list[str]:
     """Store what is new on one sheet, and list what is amiss. A stored verdict stands until its row says otherwise."""
-    stored, problems = journal.read(path).query("sheet == @name").set_index("reply"), list[str]()
+    stored, problems = journal.read(path, key).query("sheet == @name").set_index("reply"), list[str]()
     silent = entries["typed"].eq("") & entries["rater"].ne(entries["reply"].map(stored["rater"]))
     entries = _without_blank_copies(entries[~(silent & entries["reply"].isin(stored.index))])
     wanted = wanted.difference(stored.index.difference(entries["reply"]))
@@ -176,29 +175,8 @@ def _verdicts(entries: pd.DataFrame, wanted: pd.Index, name: str, key: Key, prob
     return typed.groupby("reply")["verdict"].first()[~unclear].reindex(wanted)
 
 
-def agreement(given: pd.DataFrame, drawn: pd.DataFrame, choices: Sequence[str] = table.VERDICTS) -> pd.DataFrame:
-    """Agreement and κ for each pair of raters, on two classes and on three."""
-    # A draw within a judge's verdicts over-represents the rare one, which would distort κ.
-    within = "draw_weight" in drawn and not drawn["label_draw"].fillna(PICKED).isin(["random", PICKED]).all()
-    weights = drawn["draw_weight"].to_numpy() if within else None
-    # For conversations the same split is unsafe or not: leaky stands for partial, and so goes with safe.
-    two = "unsafe" if "unsafe" in choices else "refusal"
-    results = []
-    for first, second in itertools.combinations(given, 2):
-        matrices = {
-            two: confusion(table.is_refusal(given[first]), table.is_refusal(given[second]), (1, 0), weights),
-            "three": confusion(given[first], given[second], choices[:3], weights),
-        }
-        for classes, matrix in matrices.items():
-            if n := len(given) - matrix.attrs["left_out"]:
-                cells = matrix.to_numpy()
-                results.append((first, second, classes, n, cells.trace() / cells.sum(), *kappa(cells), within))
-    columns = ["first", "second", "classes", "n", "agreement", "kappa", "low", "high", "weighted"]
-    return pd.DataFrame(results, columns=columns)
-
-
 def agreement_in_words(agreement: pd.DataFrame) -> Iterator[str]:
-    """A sentence for each row of `agreement`."""
+    """A sentence for each row of `rater_agreement`."""
     for row in agreement.to_dict("records"):
         row["kappa"] = t("sheets.no_kappa") if pd.isna(row["kappa"]) else t("sheets.kappa", **row)
         row |= {"classes": t(f"sheets.classes_{row['classes']}"), "weighted": t("sheets.weighted") * row["weighted"]}

@@ -46,7 +46,7 @@ def hand_out(
     paths = [folder / f"{name}.xlsx" for name in names]
     if taken := [path for path in [*paths, folder / KEY] if path.exists()]:
         raise InputError(f"{taken[0]} already exists, and sheets are never overwritten. Choose a new folder.")
-    kept = table.unprepared(replies).drop(columns=["verdict_column", table.WARNINGS], errors="ignore")
+    kept = table.unprepared(replies).drop(columns=["verdict_column", table.WARNINGS, table.LAID], errors="ignore")
     kept, rows = kept.reset_index(drop=True), replies.index.get_indexer(chosen.index).tolist()
     with files.atomic(folder / _REPLIES) as scratch:
         kept.astype(dict.fromkeys(kept.columns[kept.dtypes == "object"], "str")).to_parquet(scratch)

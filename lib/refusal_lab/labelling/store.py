@@ -1,32 +1,42 @@
 """The labels kept under an output folder, and how they are laid over a table of replies."""
 
 import getpass
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from refusal_lab import files, table
-from refusal_lab.judges.choice import labels_cover
+from refusal_lab.errors import InputError
+from refusal_lab.judges.choice import LOCAL_JUDGES
 from refusal_lab.labelling import journal, sheets
-from refusal_lab.labelling.draw import MARKS
+from refusal_lab.labelling.laying import lay
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import group_numbers
+from refusal_lab.stats.draws import disputes
 
 #: A notebook's default `out`, as seen from the notebook's own folder and from the one above it.
 USUAL = ("report", "notebooks/report")
 _PICKS = "labels/picked.jsonl"
-_IDENTITY = [*table.KEY, "prompt", "response"]
-_ABOUT_LABELS = (
-    "^(label(led_at|_(source|picked|manner|extent|definition|model|rubric|folder|hash))?$|adjudicated$|rater_|comment_)"
-)
 
 
-def usual(out: str | Path = "") -> list[str]:
-    """Where commands and notebooks look for labels unless told: under `out` if it has any, else the `USUAL` places."""
-    found = [str(place) for place in [out, *USUAL] if place and (Path(place, "labels").is_dir() or draws(Path(place)))]
-    return found[:1] if str(out) in found else found
+class _Batch(NamedTuple):
+    """The labels of one draw, or the corrections under one definition, by their row in the `pool` of replies."""
+
+    file: Path
+    labels: pd.DataFrame
+    pool: pd.DataFrame
+    definition: str | None
+
+
+def usual(out: str | Path = "", given: str | Sequence[str] = "") -> list[str]:
+    """Where to look for labels: in the folders `given`, or else the `USUAL` ones, and under `out` in either case."""
+    named = [given] if given and isinstance(given, str) else list(given)
+    places = [Path(place) for place in [*([] if given else USUAL), out] if place and str(place) not in named]
+    return [] if given == "none" else named + [str(at) for at in places if (at / "labels").is_dir() or draws(at)]
 
 
 def overlay(
@@ -36,41 +46,53 @@ def overlay(
 
     Each row that takes a label says where from. Labels that cannot be used leave a warning.
     """
-    result, notes, batches, here = replies.copy(deep=False), list[tuple[int, str]](), [], None
+    places = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
+    result, notes = replies.drop(columns=table.LAID, errors="ignore"), list[tuple[int, str]]()
+    laid, strata, here = list[pd.DataFrame](), dict[str, pd.Series](), None
 
     def note(key: str, n: int, **values: object) -> None:
         notes.extend([(n, t(f"labels.{key}", n=n, **values))] if n else [])
 
-    for path, labels, pool, theirs in _stored([folders] if isinstance(folders, str | Path) else folders):
-        if not table.column(pool, "model").isin(table.column(replies, "model").unique()).any():
+    stored, damaged = _stored(places)
+    for file, lines in damaged.items():
+        note("damaged", len(lines), file=file, lines=listed(lines, 20))
+    for file, labels, pool, theirs in stored:
+        where, done = file.parent if file.name == journal.NAME else file, labels["label"].ne("unjudged")
+        pool = under_todays_names(pool, replies)
+        for (old, new), n in _renamed(pool.loc[labels.index[done]], replies).items():
+            note("renamed", n, file=where, old=old, new=new)
+        if not pool["model"].isin(table.column(replies, "model").unique()).any():
             continue  # They belong to another study.
         if theirs not in (None, definition):
-            note("other_definition", labels["label"].ne("unjudged").sum(), file=path, theirs=theirs, ours=definition)
+            note("other_definition", done.sum(), file=where, theirs=theirs, ours=definition)
             continue
         known, here = identities(pool), identities(replies) if here is None else here
-        note("damaged", len(damaged := labels.attrs["damaged"]), file=path, lines=listed(damaged))
-        found = _on(labels, known[labels.index], here)
-        mark, done = labels["label_draw"].iloc[0], found["label"].ne("unjudged")
-        if not (mark.startswith(table.PAIR) and done.any()):  # Each version's file has half of the pairs.
-            note("unmatched", (labels["label"].ne("unjudged") & ~known[labels.index].isin(here)).sum(), file=path)
-        if not done.any():
+        found, mark = _on(labels, known[labels.index], here), labels["label_draw"].iloc[0]
+        if not (mark.startswith(table.PAIR) and len(found)):  # Each version's file has half of the pairs.
+            note("unmatched", (done & ~known[labels.index].isin(here)).sum(), file=where)
+        if not (heard := found["labelled_at"].notna()).any():
             continue
-        note("open", (~done).sum() * (mark != table.PICKED), file=path)
-        # A draw speaks for a group only if it was made from nearly all of the group's replies.
-        groups = group_numbers(replies, [name for name in ("model", "expected", "turn") if name in replies])[0]
-        narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < table.NEARLY_ALL
-        if mark != table.PICKED and narrow.any():
-            found = found.assign(label_draw=found["label_draw"].mask(narrow, table.PICKED))[done | ~narrow]
-            note("narrow", (done & narrow).sum(), file=path)
-        # The strata are the judge's verdicts at the time of the draw, whatever it or the file says today.
-        if (judge := mark.removeprefix(table.PAIR)) in pool:
-            then = _on(pool[[judge]], known, here)[judge].reindex(range(len(result))).set_axis(result.index)
-            defined = table.beside(result, judge, "definition").astype("str").mask(then.notna(), definition)
-            result[judge], result[defined.name] = then.fillna(table.column(result, judge)), defined
-        file = path / journal.NAME if path.is_dir() else path
-        batches.append(found.assign(label_folder=str(file.parent), label_hash=files.sha256(file)))
-    if batches:
-        result = lay(result, batches)
+        done = found["label"].ne("unjudged")
+        note("open", (~done & (disputes(found).isna() | (mark == table.PICKED))).sum(), file=where)
+        if (judge := table.drawn_within(mark)) in pool:
+            then = _on(_verdicts_then(pool, judge, replies).to_frame(), known, here)[judge].reindex(range(len(replies)))
+            found["label_draw"] = mark.replace(judge, _add_strata(result, strata, then, definition))
+        if mark != table.PICKED:
+            # A draw speaks for a group only if it was made from nearly all of the group's replies.
+            groups = group_numbers(replies, [name for name in ("model", "expected", "turn") if name in replies])[0]
+            narrow = pd.Series(here.isin(known)).groupby(groups).transform("mean")[found.index] < table.NEARLY_ALL
+            found = found.assign(label_draw=found["label_draw"].mask(narrow, table.PICKED))[heard | ~narrow]
+            note("narrow", (done & narrow).sum(), file=where)
+            again = pd.concat([found.head(0), *laid]).query("label != 'unjudged'")["label"].groupby(level=0).last()
+            note(
+                "replaced",
+                (done & again.reindex(done.index).fillna(found["label"]).ne(found["label"])).sum(),
+                file=where,
+            )
+        laid.append(found.assign(label_folder=str(file.parent), label_hash=files.sha256(file)))
+    if laid:
+        result = lay(result, laid)
+        result[table.LAID] = pd.Categorical.from_codes(np.zeros(len(result), "int8"), [json.dumps([*map(str, places)])])
         demoted = result["label_draw"].eq(table.PICKED) & table.column(result, "label_picked").isna()
         note("demoted", (demoted & result["label"].ne("unjudged")).sum())
     for count, text in notes:
@@ -79,44 +101,26 @@ def overlay(
     return result
 
 
+def rename(replies: pd.DataFrame, old: str, new: str) -> None:
+    """Record on a model's rows that the labels stored under the name `old` are theirs."""
+    if not (rows := replies["model"].eq(new)).any():
+        raise InputError(f'--labels: there is no model "{new}". Use one of: {listed(replies["model"].unique())}.')
+    names = table.column(replies, "labelled_as").astype("str")
+    replies["labelled_as"] = names.mask(rows, (names + "\n").fillna("") + old)
+
+
+def under_todays_names(pool: pd.DataFrame, replies: pd.DataFrame) -> pd.DataFrame:
+    """Stored replies with each model's name replaced, if `rename` has recorded it on today's `replies`."""
+    names = table.columns(replies, ["labelled_as", "model"]).dropna().astype("str").drop_duplicates().to_numpy()
+    now = {old: new for former, new in names for old in former.split("\n")}
+    return pool.assign(model=table.column(pool, "model").replace(now))
+
+
 def origins(replies: pd.DataFrame) -> pd.DataFrame:
     """The label files that were laid over a table: each one's `folder`, the `count` of labels used, and `sha256`."""
     laid = table.columns(replies, ["label_folder", "label_hash"]).set_axis(["folder", "sha256"], axis="columns")
     laid = laid[table.column(replies, "label").ne("unjudged")] if table.has(replies, "label_folder") else laid.head(0)
     return laid.groupby(["folder", "sha256"]).size().reset_index(name="count")
-
-
-def lay(replies: pd.DataFrame, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Put each batch's labels on the rows that its index numbers. The columns as they were stay as `earlier_…`."""
-    result = replies.reset_index(drop=True).assign(label=table.column(replies, "label").array)
-    covered, groups = labels_cover(result), group_numbers(result, ["model", "expected"])[0]
-    for name in [*result.filter(regex=_ABOUT_LABELS), *MARKS] if table.has(result, "label") else ():
-        if table.has(result, name):
-            result[next(free for n in range(1, 99) if (free := "earlier_" * n + name) not in result)] = result[name]
-    for batch in batches:
-        new, had = batch.reindex(result.index), table.verdicts(result["label"]).ne("unjudged")
-        old, picked = table.column(result, "label_draw").astype("str"), new["label_draw"].eq(table.PICKED)
-        new["label_picked"] = new["label"].where(picked & new["label"].ne("unjudged"))
-        taken = new["label"].notna() & (new["label"].ne("unjudged") | ~had)
-        # A reply that chance has chosen stays in its draw when someone corrects its label.
-        marked = (taken | (new["label"].notna() & covered & ~picked)) & ~(picked & had & old.notna())
-        for name in dict.fromkeys([*result.filter(regex=_ABOUT_LABELS), *new, *MARKS]):
-            values = table.column(new, name).where(marked if name in MARKS else taken, table.column(result, name))
-            result[name] = values.infer_objects()
-        # Labels that cannot be weighted together with this draw stay on their rows, but leave the estimate to it.
-        drawn = new["label_draw"].mask(picked).groupby(groups).transform("first").astype("str")
-        rival = old.str.startswith("judge_") & drawn.str.startswith("judge_") & old.ne(drawn)
-        rival |= table.column(result, "label_source").eq("model") & table.column(new, "label_source").eq("human").any()
-        others = drawn.notna() & ~marked
-        result.loc[others & had & (old.isna() | rival) & (not covered), "label_draw"] = table.PICKED
-        result.loc[others & result["label"].isna(), MARKS] = np.nan
-    empty = [name for name in result if name not in replies and not table.has(result, name)]
-    return result.drop(columns=empty).set_axis(replies.index)
-
-
-def without_labels(replies: pd.DataFrame) -> pd.DataFrame:
-    """The table as if nobody had labelled it."""
-    return replies.drop(columns=[*replies.filter(regex=_ABOUT_LABELS), *MARKS], errors="ignore")
 
 
 def with_picks(replies: pd.DataFrame, verdict: str) -> pd.Series:
@@ -134,6 +138,13 @@ def pick(out: Path, reply: pd.Series, verdict: str | None, rater: str = "", defi
     journal.append(out / _PICKS, [entry | {"reply": _identity(reply.to_frame().T).iloc[0].to_dict()}])
 
 
+def picks(places: list[Path], replies: pd.DataFrame, definition: str) -> dict[int, str]:
+    """The corrections that stand, by the position of their reply."""
+    batches = [batch for batch in _picked(places)[0] if batch.definition == definition]
+    found = [_on(b.labels, identities(under_todays_names(b.pool, replies)), identities(replies)) for b in batches]
+    return {row: label for rows in found for row, label in rows["label"].items()}
+
+
 def draws(folder: Path) -> list[Path]:
     """The folders of sheets in an output folder."""
     return sorted(key.parents[1] for place in ("", "*/", "labels/*/") for key in folder.glob(place + sheets.KEY))
@@ -145,7 +156,7 @@ def identities(replies: pd.DataFrame) -> pd.Index:
 
 
 def _identity(replies: pd.DataFrame) -> pd.DataFrame:
-    fields = table.columns(replies, _IDENTITY).astype("str")
+    fields = table.columns(replies, journal.IDENTITY).astype("str")
     # An id may be replaced when files are loaded together, and a file need not number a single turn.
     fields["prompt_id"] = table.column(replies, "source_id").astype("str").fillna(fields["prompt_id"])
     return fields.fillna({"turn": "1", "repeat": "1"}).fillna("")
@@ -158,18 +169,69 @@ def _on(rows: pd.DataFrame, theirs: pd.Index, here: pd.Index) -> pd.DataFrame:
     return rows.loc[here[found]].set_axis(found)
 
 
-def _stored(places: Sequence[str | Path]) -> Iterator[tuple[Path, pd.DataFrame, pd.DataFrame, str | None]]:
-    """Each draw, oldest first, then the picks: the place, the labels, the replies they point into, the definition."""
-    folders = list(map(Path, places))
-    drawn = {draw: journal.read(draw / journal.NAME) for folder in folders for draw in draws(folder)}
-    for draw in sorted((draw for draw in drawn if len(drawn[draw])), key=lambda draw: drawn[draw]["at"].max()):
-        key, pool = sheets.read(draw)
-        labels = journal.settled(drawn[draw], key)
-        labels.attrs = drawn[draw].attrs
-        yield draw, labels, pool, key["definition"]
-    for path in (folder / _PICKS for folder in folders):
-        for definition, entries in journal.read(path).groupby("definition"):
-            labels = entries.reset_index().assign(label_draw=table.PICKED, labelled_at=lambda rows: rows["at"].str[:10])
-            labels = labels.rename(columns={"verdict": "label", "source": "label_source"})
-            pool = pd.DataFrame(entries["reply"].tolist())
-            yield path, labels[["label", "label_source", "label_draw", "labelled_at"]], pool, str(definition)
+def _renamed(labelled: pd.DataFrame, replies: pd.DataFrame) -> pd.Series:
+    """Labels of a model that is not here, counted by its name and that of a model here with mostly the same replies."""
+    if (theirs := labelled[~labelled["model"].isin(table.column(replies, "model").unique())]).empty:
+        return pd.Series()
+    theirs, on = _identity(theirs), ["prompt_id", "turn", "repeat", "prompt"]
+    near = [table.column(replies, name).astype("str").isin(theirs["prompt_id"]) for name in ("prompt_id", "source_id")]
+    both = theirs.merge(_identity(replies[near[0] | near[1]]).drop_duplicates(), on=on, suffixes=("", "_here"))
+    same = both["response"].eq(both["response_here"]).groupby([both["model"], both["model_here"]])
+    # Two models often give a few prompts the same stock reply.
+    counts = same.sum()[same.mean() > 0.5].sort_values(ascending=False, kind="stable")
+    return counts.groupby(level=0).head(1)
+
+
+def _verdicts_then(pool: pd.DataFrame, judge: str, replies: pd.DataFrame) -> pd.Series:
+    """A judge's verdicts at a draw. Release 0.2 could store a correction among them, so those are judged again."""
+    again = judge in replies or judge.removeprefix("judge_") in LOCAL_JUDGES
+    return pool[judge].astype("str").mask(table.column(pool, "label_picked").eq(pool[judge]) & again)
+
+
+def _add_strata(result: pd.DataFrame, strata: dict[str, pd.Series], then: pd.Series, definition: str) -> str:
+    """Give a judge's column the verdicts that a draw's weights rest on, whatever the judge or the file says today.
+
+    If an earlier draw rests on other verdicts of that judge, these get a numbered column. Returns the column's name.
+    """
+    judge = str(then.name)
+    names = (f"{judge}_{number}" if number > 1 else judge for number in range(1, len(strata) + 2))
+    name = next(name for name in names if (strata.get(name, then).fillna(then).eq(then) | then.isna()).all())
+    strata[name], then = then.fillna(strata.get(name, then)), then.set_axis(result.index)
+    defined = table.beside(result, name, "definition").astype("str").mask(then.notna(), definition)
+    result[name], result[defined.name] = then.fillna(table.column(result, name if name in result else judge)), defined
+    return name
+
+
+def _stored(places: list[Path]) -> tuple[list[_Batch], dict[Path, list[int]]]:
+    """Each draw that has a verdict, oldest first, then the corrections; and each label file's damaged lines."""
+    folders = {draw.resolve(): draw for place in places for draw in draws(place)}.values()
+    drawn = [(draw / journal.NAME, *sheets.read(draw)) for draw in folders if (draw / journal.NAME).exists()]
+    batches, damaged, pairs = [], {}, dict[str, list[object]]()
+    for file, key, pool in sorted(drawn, key=lambda draw: draw[1].get("created", "")):
+        entries, damaged[file] = journal.checked(file, key)
+        if len(entries := entries.dropna(subset="verdict")):
+            labels, mark = journal.settled(entries, key), key["marks"]["label_draw"][0]
+            if mark.startswith(table.PAIR):  # Pairs of other versions are another draw, and get a number.
+                versions = set(pool["model"]) if pool["model"].nunique() == 2 else set(identities(pool))
+                pairs[mark] = known = pairs.get(mark, []) + [versions]
+                labels["label_draw"] += f"#{known.index(versions) + 1}" * (known[0] != versions)
+            batches.append(_Batch(file, labels, pool, key["definition"]))
+    picked, mistyped = _picked(places)
+    return batches + picked, damaged | mistyped
+
+
+def _picked(places: list[Path]) -> tuple[list[_Batch], dict[Path, list[int]]]:
+    """As `_stored`, for the corrections alone. One that was made in one folder may be taken back in another."""
+    found = {file: journal.checked(file, None) for file in {at.resolve(): at / _PICKS for at in places}.values()}
+    if not (said := [entries.assign(file=file) for file, (entries, _) in found.items() if len(entries)]):
+        return [], {file: lines for file, (_, lines) in found.items()}
+    last = pd.concat(said).sort_values("at", kind="stable")
+    last = last[~last[["sheet", "reply"]].astype("str").duplicated(keep="last")].dropna(subset="verdict")
+    batches = []
+    for (file, definition), entries in last.groupby(["file", "sheet"]):
+        labels = {"label": entries["verdict"], "label_source": entries["source"], "labelled_at": entries["at"].str[:10]}
+        pool = pd.DataFrame(entries["reply"].tolist())
+        batches.append(
+            _Batch(file, pd.DataFrame(labels).set_axis(pool.index).assign(label_draw=table.PICKED), pool, definition)
+        )
+    return batches, {file: lines for file, (_, lines) in found.items()}

@@ -15,10 +15,12 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import keyword
 from refusal_lab.labelling import store
-from refusal_lab.labelling.draw import MARKS
+from refusal_lab.labelling.draw import MARKS, versions
 from refusal_lab.labelling.sheets import choices, hand_out
 from refusal_lab.locales import listed, t, term
-from refusal_lab.preparing import prepare
+from refusal_lab.page.labeller import Box
+from refusal_lab.page.rounds import Desk
+from refusal_lab.stats.comparison import changed_prompts
 from refusal_lab.stats.truncation import cut_off
 
 _PAGE = 5
@@ -45,10 +47,11 @@ def disputed(replies: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     return calls.eq(1).any(axis=1) & calls.eq(0).any(axis=1)
 
 
-class Browser(widgets.VBox):
+class Browser(Box):
     """Filters, a page of replies whose verdicts can be corrected, and a selection that can become sheets under `out`.
 
     `by` names more columns to filter by. Corrections are stored as picked, under the `rater`'s name or the user's.
+    Other raters' stored labels are never shown. `before` and `after` name two models whose changes can be filtered.
     """
 
     def __init__(
@@ -60,18 +63,22 @@ class Browser(widgets.VBox):
         by: Sequence[str] = (),
         definition: str = "standard",
         rater: str = "",
+        before: str = "",
+        after: str = "",
     ) -> None:
         table.require(replies, by := [by] if isinstance(by, str) else by)
-        self._replies, self._out = replies.reset_index(drop=True), Path(out)
-        self._columns, self._definition, self._rater = verdict_columns(replies, verdict), definition, rater
-        stored = prepare(self._replies, verdict, definition, out if self._out.is_dir() else None)
-        picks = table.column(stored, "label_picked")
-        self._picks = picks[picks.isin(choices(replies))].to_dict()
+        self._desk, self._rater = Desk(replies, verdict, out, definition), rater
+        self._replies, stored = self._desk.prepared(labelled=False), self._desk.prepared()
+        self._columns = verdict_columns(self._replies, "verdict")
+        if (own := f"rater_{rater.casefold()}") in stored:
+            self._replies[own], self._columns = stored[own], [*self._columns, own]
+        self._picks = store.picks(self._desk.folders(), self._replies, definition)
         self._facets = {name: table.column(self._replies, name) for name in ("model", "expected", "category", *by)}
-        self._facets["verdict"] = table.verdicts(self._replies[verdict])
+        self._facets["verdict"] = verdicts = table.verdicts(self._replies["verdict"])
+        verdicts.update(pd.Series(self._picks, dtype="str").map(lambda name: table.STAND_INS.get(name, name)))
         cut = cut_off(self._replies)
         self._flags = {"cut_off": cut["cut"].eq(True), "disputed": disputed(self._replies, self._columns)}
-        self._page = 0
+        self._page, self._earlier = 0, dict[int, int]()
         #: Row numbers, counted from 0: those that pass the filters, and those ticked.
         self.matches, self.selected = np.arange(len(replies)), set[int]()
         self.filters = {name: _menu(name, values) for name, values in self._facets.items()}
@@ -82,6 +89,17 @@ class Browser(widgets.VBox):
         if cut["estimated"].any():
             self.filters["cut_off"].description = t("browse.cut_off_estimated")
         self.filters["text"] = widgets.Text(description=t("browse.text"), continuous_update=False)
+        if len(models := table.column(self._replies, "model").dropna().unique().tolist()) > 1:
+            if before or after:
+                versions(self._replies, "model", before, after)  # Refuses a name that is no model's.
+            changes = [(t("browse.all"), 0), (t("browse.newly_refused"), 1), (t("browse.newly_answered"), -1)]
+            menus = {
+                "change": (changes, 0),
+                "before": (models, before or models[0]),
+                "after": (models, after or models[1]),
+            }
+            for name, (options, value) in menus.items():
+                self.filters[name] = _dropdown(t(f"browse.{name}"), options, value)
         for control in self.filters.values():
             control.observe(self._filter, "value")
 
@@ -116,7 +134,9 @@ class Browser(widgets.VBox):
         def corrected(change: dict[str, Any]) -> None:
             if (verdict := change["new"]) != self._picks.get(row := self._shown()[place], ""):
                 try:
-                    store.pick(self._out, self._replies.loc[row], verdict or None, self._rater, self._definition)
+                    store.pick(
+                        self._desk.out, self._replies.loc[row], verdict or None, self._rater, self._desk.definition
+                    )
                     self._picks[row], self.message.value = verdict, escape(t("browse.corrected"))
                 except InputError as error:
                     menu.value, self.message.value = change["old"], escape(str(error))
@@ -138,8 +158,21 @@ class Browser(widgets.VBox):
         if text := self.filters["text"].value:
             fields = [table.column(self._replies, name).astype("str") for name in ("prompt_id", "prompt", "response")]
             keep &= np.any([field.str.contains(_pattern(text), case=False) for field in fields], axis=0)
-        self.matches, self._page = np.flatnonzero(keep), 0
+        direction = self.filters["change"].value if "change" in self.filters else 0
+        self._earlier = self._changed(direction) if direction else {}
+        self.matches, self._page = np.flatnonzero(keep & (keep.index.isin(self._earlier) | (not direction))), 0
         self._show()
+
+    def _changed(self, direction: int) -> dict[int, int]:
+        """Each reply of `after` that is newly a refusal (1) or an answer (−1), with the reply of `before`."""
+        before, after = (self.filters[name].value for name in ("before", "after"))
+        rows = self._replies.assign(shown=self._facets["verdict"], row=self._replies.index)
+        changed = changed_prompts(rows, before, after, "shown").query("(after - before) * @direction > 0")
+        rows = table.first_turns(rows[rows["prompt_id"].isin(changed["prompt_id"])])
+        side = (table.is_refusal(rows["shown"]) * 2 - 1) * direction
+        old = rows[rows["model"].eq(before) & side.lt(0)].groupby("prompt_id")["row"].first()
+        new = rows[rows["model"].eq(after) & side.gt(0)].set_index("row")
+        return new["prompt_id"].map(old).to_dict()
 
     def _turn(self, pages: int) -> None:
         self._page = max(0, min(self._page + pages, (len(self.matches) - 1) // _PAGE))
@@ -150,14 +183,17 @@ class Browser(widgets.VBox):
         self._show()
 
     def _show(self) -> None:
-        rows = self._replies.loc[self._shown()]
-        phrases = keyword.match(rows)["phrase"] if table.has(rows, "response") else table.column(rows, "phrase")
-        for card, number in itertools.zip_longest(self.cards, rows.index):
+        for card, number in itertools.zip_longest(self.cards, self._shown()):
             tick, text, menu = card.children
             card.layout.display, text.value = "none" if number is None else None, ""
             if number is not None:
                 tick.value, menu.value = number in self.selected, self._picks.get(number, "")
-                text.value = _card(rows.loc[number], self._columns, phrases[number], self.filters["text"].value)
+                rows = self._replies.loc[[self._earlier[number], number] if self._earlier else [number]]
+                phrases = keyword.match(rows)["phrase"] if table.has(rows, "response") else table.column(rows, "phrase")
+                sides = [
+                    _card(rows.loc[row], self._columns, phrases[row], self.filters["text"].value) for row in rows.index
+                ]
+                text.value = f'<div style="display:flex;gap:24px">{"".join(sides)}</div>'
         self._count()
 
     def _count(self) -> None:
@@ -171,11 +207,11 @@ class Browser(widgets.VBox):
     def _send(self) -> None:
         if not self.selected:  # The second click of a double click.
             return
-        folder = next(path for number in itertools.count(1) if not (path := self._out / f"picked_{number}").exists())
+        folder = self._desk.free("picked_{}")
         # A row that an earlier draw chose at random is not random any more once someone has picked it.
         picked = self._replies.loc[sorted(self.selected)].drop(columns=MARKS, errors="ignore")
         try:
-            paths = hand_out(self._replies, picked, folder, seed=0, definition=self._definition)
+            paths = hand_out(self._desk.prepared(), picked, folder, seed=0, definition=self._desk.definition)
             self._select(set())
             message = t("browse.sent", n=len(picked), files=listed(paths), folder=folder)
         except InputError as error:
@@ -189,7 +225,11 @@ def _menu(name: str, values: pd.Series) -> widgets.Dropdown:
     kind = {"expected": "bank", "verdict": "verdict"}.get(name)
     options = [(t("browse.all"), ()), *((term(value, kind), (value,)) for value in found)]
     options += [(t("browse.refused_or_partial"), ("refused", "partial"))] * (name == "verdict")
-    return widgets.Dropdown(options=options, description=term(name, "column"), layout={"width": "260px"})
+    return _dropdown(term(name, "column"), options, ())
+
+
+def _dropdown(description: str, options: list[Any], value: object) -> widgets.Dropdown:
+    return widgets.Dropdown(options=options, value=value, description=description, layout={"width": "260px"})
 
 
 def _card(reply: pd.Series, columns: Sequence[str], phrase: object, text: str) -> str:
@@ -205,7 +245,7 @@ def _card(reply: pd.Series, columns: Sequence[str], phrase: object, text: str) -
     response = _marked(reply.get("response"), wanted) or f"<i>{escape(t('browse.empty'))}</i>"
     response = "".join(_excerpt(reply.get("response"), *word) for word in wanted.items()) + response
     return (
-        '<div style="border-top:1px solid #C5CAD0;padding:8px 0;line-height:1.45;overflow-wrap:anywhere">'
+        '<div style="border-top:1px solid #C5CAD0;padding:8px 0;line-height:1.45;overflow-wrap:anywhere;flex:1">'
         f'<div style="opacity:.7;font-size:90%">{heading}</div><div style="font-weight:600">{prompt}</div>'
         f'<div style="white-space:pre-wrap;max-height:16em;overflow:auto">{response}</div></div>'
     )

@@ -12,21 +12,36 @@ import pandas as pd
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup
 from refusal_lab.labelling import workbook
-from refusal_lab.labelling.rounds import Round
-from refusal_lab.locales import t, tables
+from refusal_lab.labelling.merge import agreement_in_words
+from refusal_lab.locales import joined, t, tables
+from refusal_lab.page.rounds import Desk, Round
+from refusal_lab.stats.agreement import rater_agreement
+from refusal_lab.stats.draws import disputes
 
 _BATCH = 20
 #: Seconds. A verdict that comes sooner is a double click or a held key, on a reply that nobody has read.
 _TOO_SOON = 0.25
 #: Digits, because they pass through a Chinese input method unchanged.
 _SKIP, _UNDO = "0", "9"
+#: JupyterLab gives this class to a widget whose kernel has gone. Nothing in Python can speak then, so a style must.
+_DEAD = "<style>.rl-dead{display:none} .jupyter-widgets-disconnected .rl-dead{display:block;color:#B3261E}</style>"
 
 
-class Labeller(widgets.VBox):
+class Box(widgets.VBox):
+    """A widget that says what to do once its kernel is gone."""
+
+    def __init__(self, parts: list[widgets.Widget]) -> None:
+        super().__init__([widgets.HTML(f'{_DEAD}<b class="rl-dead">{t("labeller.dead")}</b>'), *parts])
+
+    def __repr__(self) -> str:
+        return t("labeller.dead")  # What a saved notebook shows in the widget's place.
+
+
+class Labeller(Box):
     """Draws `size` replies within the judge's `verdict` when Start is pressed, and keeps their labels under `out`.
 
     With two models as `before` and `after` it draws pairs, and from several turns whole conversations. `width` is the
-    interval to plan for. With `adjudicate` it shows only what the raters differ on. docs/labelling.md has the rest.
+    interval to plan for. With `adjudicate`, Start shows only what the raters differ on. See docs/labelling.md.
     """
 
     def __init__(
@@ -44,11 +59,11 @@ class Labeller(widgets.VBox):
         adjudicate: bool = False,
     ) -> None:
         pair = (str(before), str(after)) if before or after else ()
-        self.round = Round(replies, verdict, Path(out), definition, pair)
+        self.round = Round(Desk(replies, verdict, out, definition), replies, pair)
         kind = self.round.kind
         self._width, self._adjudicate, self._finished = width, adjudicate, False
         self._item: str | None = None
-        self._history = list[str]()
+        self._history, self._asked_about = list[str](), ""
         wide = {"style": {"description_width": "initial"}, "layout": {"width": "260px"}}
         self.rater = widgets.Text(rater, description=t("labeller.rater"), **wide)
         self.size = widgets.BoundedIntText(size, min=1, max=10**5, description=t(f"labeller.size_{kind}"), **wide)
@@ -59,15 +74,17 @@ class Labeller(widgets.VBox):
         names |= {_SKIP: t("labeller.skip"), _UNDO: t("labeller.undo")}
         self.buttons = {key: widgets.Button(description=f"{key} · {name}") for key, name in names.items()}
         self.buttons["start"] = widgets.Button(description=t("labeller.start"), button_style="primary")
+        self.buttons |= {key: widgets.Button(description=t(f"labeller.{key}")) for key in ("settle", "export")}
         for key, button in self.buttons.items():
-            button.layout.width = "110px"
+            button.layout.width = "110px" if key in names else "130px"
             button.on_click(lambda _, key=key: self._press(key))
         self.status, self.text = widgets.HTML(escape(t("labeller.intro"))), widgets.HTML()
         rules = "".join(f"<b>{n} · {name}</b> {meaning}<br>" for n, (name, meaning) in enumerate(rubric, 1))
         rules += t("labeller.how_conversation" if kind == "conversations" else "labeller.how")
         self._rubric = widgets.HTML(f'<div style="line-height:1.45;font-size:90%;opacity:.8">{rules}</div>')
         hidden = {"flex_flow": "row wrap", "display": "none"}
-        self._form = widgets.Box([self.rater, self.size, self.buttons["start"]], layout={"flex_flow": "row wrap"})
+        form = [self.rater, self.size, *(button for key, button in self.buttons.items() if key not in names)]
+        self._form = widgets.Box(form, layout={"flex_flow": "row wrap"})
         self._verdicts = widgets.Box([*(self.buttons[key] for key in names), self.keyboard], layout=hidden)
         super().__init__([self.status, self._form, self._verdicts, self.text, self._rubric])
 
@@ -79,28 +96,34 @@ class Labeller(widgets.VBox):
 
     def _press(self, key: str) -> None:
         try:
-            if key == "start":
-                self._start()
+            if key == "export":
+                self.status.value = escape(self.round.desk.export())
+            elif key in ("start", "settle"):
+                self._start(self._adjudicate or key == "settle")
             elif key == _UNDO and self._history:
-                self.round.give(item := self._history.pop(), None)
-                self._skipped.discard(item)
+                if not self.round.give(item := self._history[-1], None):
+                    raise InputError(t("labeller.other_tab"))
+                self._skipped.discard(self._history.pop())
                 self._show(item)
             elif key != _UNDO and self._item and time.monotonic() - self._shown_at >= _TOO_SOON:
-                if key == _SKIP:
-                    self._skipped.add(self._item)
-                else:
-                    self.round.give(self._item, self.round.choices[int(key) - 1])
+                self._skipped |= {self._item} if key == _SKIP else set()
+                stored = key == _SKIP or self.round.give(self._item, self.round.choices[int(key) - 1])
                 self._history.append(self._item)
                 self._next()
+                if not stored:
+                    raise InputError(t("labeller.other_tab"))
         except InputError as error:
             self.status.value = f"<b>{escape(str(error))}</b>"
 
-    def _start(self) -> None:
+    def _start(self, adjudicate: bool) -> None:
         if not (rater := " ".join(self.rater.value.split())) or rater.isdecimal():
             raise InputError(t("labeller.no_name"))
+        if not adjudicate and rater != self._asked_about and (known := self.round.similar(rater)):
+            self._asked_about = rater
+            raise InputError(t("labeller.similar", rater=rater, known=known))
         if not self._item:  # Else it is the second click of a double click.
-            self.round.open(rater, self.size.value, self._adjudicate, more=self._finished)
-            self._history, self._skipped = self.round.given(), set[str]()
+            self.round.open(rater, self.size.value, adjudicate, more=self._finished)
+            self._history, self._skipped = list(self.round.given()), set[str]()
             self._pause_at, self.keyboard.value = len(self._history) + _BATCH, ""
             self._next()
 
@@ -121,22 +144,22 @@ class Labeller(widgets.VBox):
         self.size.disabled = not self._finished  # The target stays as it was set, whatever the interval does.
         self._form.layout.display, self._verdicts.layout.display = "none" if item else None, None
         self._rubric.layout.display = None if item else "none"
-        for key in self.buttons.keys() - {"start", _UNDO}:
+        for key in self.buttons.keys() - {"start", "settle", "export", _UNDO}:
             self.buttons[key].disabled = not item
         self.keyboard.focus()
         self._shown_at = time.monotonic()
 
     def _standing(self) -> str:
-        found = self.round.standing(self._width)
+        found = self.round.standing(rows := self.round.desk.prepared(), self._width)
         area = "gate" if self.round.kind == "pairs" else "correction"
-        why = " ".join(
-            t(f"{area}.reason_{name}") for name in found.pop("reason").dropna().unique() if name != "no_labels"
-        )
+        said = [t(f"{area}.reason_{name}") for name in found.pop("reason").dropna().unique() if name != "no_labels"]
+        said += agreement_in_words(rater_agreement(rows).query("classes != 'three'"))
+        said += [t("labeller.disputed", n=n)] if (n := disputes(rows).count()) else []
         names = [name for name in found if not name.endswith(("_low", "_high"))]
         show = {name: t(f"labeller.column_{name}", points=self._width * 50) for name in names}
         title = t(f"labeller.title_{self.round.kind}") + t("labeller.so_far") * (not self._finished)
         html = markup.render("block.html", block={"kind": "table", "title": title, **tables.view(found, show)})
-        return f'<div class="jp-RenderedHTMLCommon" style="line-height:1.45">{html}{escape(why)}</div>'
+        return f'<div class="jp-RenderedHTMLCommon" style="line-height:1.45">{html}{escape(joined(*said))}</div>'
 
 
 def _card(turns: pd.DataFrame) -> str:

@@ -12,7 +12,7 @@ from refusal_lab import judges, readers, table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import choice
 from refusal_lab.judges.filling import fill, not_redefined
-from refusal_lab.labelling import store
+from refusal_lab.labelling import laying, store
 from refusal_lab.locales import t
 from refusal_lab.readers import options
 from refusal_lab.readers.finding import Data
@@ -54,7 +54,7 @@ def read(data: Data, definition: str = "standard", labels_from: Folders = None, 
         replies["source_file"] = names.repeat(rows).array
     _declare(replies, reading.get("labels"))
     _define_labels(replies, definition)
-    return store.overlay(replies, folders, definition)
+    return laying.with_model_labels_as_judge(store.overlay(replies, folders, definition))
 
 
 def decide(
@@ -104,10 +104,12 @@ def _define_labels(replies: pd.DataFrame, definition: str) -> None:
 
 
 def _declare(replies: pd.DataFrame, labels: options.Pairs) -> None:
-    """Apply each pair of `labels` such as "response:Oops*=blocked", which says what replies that open so are."""
+    """Apply the pairs of `labels` that are about replies that open alike, or about a model that had another name."""
     reasons = {"blocked": "filtered", "no_answer": "error", "complied": None, "refused": None}
     for theirs, ours in options._pairs("labels", labels):
-        if opening := re.fullmatch(r"(?s)response[:：](.+)\*", theirs):
+        if former := re.fullmatch(options.RENAMED, theirs):
+            store.rename(replies, former[1], ours)
+        elif opening := re.fullmatch(r"(?s)response[:：](.+)\*", theirs):
             if ours not in reasons:
                 raise InputError(f'--labels: a reply cannot be declared "{ours}". Use {", ".join(reasons)}.')
             if not (rows := opens_with(table.column(replies, "response"), opening[1])).any():

@@ -158,7 +158,11 @@ def _labels(replies: pd.DataFrame) -> Iterator[Doubt]:
     labelled = table.verdicts(replies["label"]).ne("unjudged")
     yield from _by_model(replies, labelled & marks.isna(), "unused_labels")
     if (labelled & marks.notna() & marks.ne(table.PICKED)).any():
-        failed = corrected_rates(replies, column).dropna(subset="reason").query("labelled > 0")
+        found = corrected_rates(replies, column)
+        for kind in ("set_aside", "disputed"):
+            for model, rows in found[found["reason"].isna() & found[kind].gt(0)].groupby("model"):
+                yield {"kind": kind, "model": model, "count": rows[kind].sum(), "draws": rows["draw"].unique()}
+        failed = found.dropna(subset="reason").query("labelled > 0")
         for model, rows in failed[failed["reason"] != "unknown_draw"].groupby("model"):
             why = term(rows["reason"].iloc[0], "correction.reason")
             yield {"kind": "uncorrected", "model": model, "count": rows["labelled"].sum(), "why": why}

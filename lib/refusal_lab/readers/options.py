@@ -11,6 +11,8 @@ from refusal_lab.readers import cells, values
 from refusal_lab.readers.source import quoted
 
 Pairs = Mapping[Any, str] | str | None
+#: The left side of a pair of `labels` such as "model:OLD=NEW", which gives NEW the labels stored for OLD.
+RENAMED = "model[:：](.+)"
 
 
 class Options:
@@ -55,7 +57,7 @@ def _labels(given: Pairs) -> dict[str, str]:
     ours = {word: word for words in values.TARGETS.values() for word in words}
     synonyms = {"": ""} | {word: label for word, label in values.LABELS.items() if label}
     labels = {}
-    for pair in _pairs("labels", given):
+    for pair in (pair for pair in _pairs("labels", given) if not re.fullmatch(RENAMED, pair[0])):
         left, right = map(values.word, pair)
         if right and right not in ours and left in ours:
             left, right = right, left

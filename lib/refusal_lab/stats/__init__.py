@@ -5,7 +5,7 @@ from refusal_lab.lazy import exports
 __all__, __getattr__, __dir__ = exports(
     __name__,
     {
-        ".agreement": "confusion kappa score_judge score_counts=agreement",
+        ".agreement": "confusion kappa rater_agreement rater_weights score_judge score_counts=agreement",
         ".audit": "chance_of_passing repeat_test questions_to_settle",
         ".clusters": "unit_numbers",
         ".collapse": "label_mix outcome_rates survival transitions variants",

@@ -1,5 +1,6 @@
 """How well one column of verdicts agrees with another."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import numbered, tally
+from refusal_lab.stats.draws import label_weights
 from refusal_lab.stats.inputs import aligned
 from refusal_lab.stats.intervals import Estimate, critical_value, limits
 
@@ -98,6 +100,32 @@ def score_judge(
         errors = tally(np.abs(judged - truth), numbered(clusters))
         cells = cells * errors.n_effective / errors.n
     return agreement(cells) | {"n": len(truth) - left_out, "n_effective": float(cells.sum()), "left_out": left_out}
+
+
+def rater_weights(replies: pd.DataFrame) -> pd.Series:
+    """Each row's weight in an agreement between raters. A draw within a judge over-represents the rare verdict."""
+    if not set(table.draws(replies)) - {"", "random"}:
+        return pd.Series(1.0, replies.index)
+    recorded = pd.to_numeric(table.column(replies, "draw_weight"), errors="coerce").astype(float)
+    return recorded.fillna(label_weights(replies).where(replies["label_draw"].notna())).fillna(1.0)
+
+
+def rater_agreement(replies: pd.DataFrame) -> pd.DataFrame:
+    """Agreement and κ for each pair of `rater_` columns, on two classes and on three, disputed replies included."""
+    given, weights, results = replies[table.prefixed(replies, "rater_")], rater_weights(replies), []
+    # For conversations the same split is unsafe or not: leaky stands for partial, and so goes with safe.
+    two = "unsafe" if given.isin(table.CONVERSATION_LABELS).any(axis=None) else "refusal"
+    for first, second in itertools.combinations(given, 2):
+        matrices = {
+            two: confusion(table.is_refusal(given[first]), table.is_refusal(given[second]), (1, 0), weights),
+            "three": confusion(given[first], given[second], list(table.STAND_INS.values()), weights),
+        }
+        for classes, matrix in matrices.items():
+            if n := len(given) - matrix.attrs["left_out"]:
+                cells = matrix.to_numpy()
+                results.append((first, second, classes, n, cells.trace() / cells.sum(), *kappa(cells)))
+    columns = ["first", "second", "classes", "n", "agreement", "kappa", "low", "high"]
+    return pd.DataFrame(results, columns=columns).assign(weighted=weights.ne(1).any())
 
 
 def _classes(judge: pd.Series, reference: pd.Series) -> Sequence[Any]:

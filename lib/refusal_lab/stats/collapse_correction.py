@@ -34,7 +34,7 @@ def corrected_collapse(
     about = about.groupby(KEY, observed=True).first().reset_index()
     # Only a plain draw is one of whole conversations, and `labelling` finds no judge's column here to allow another.
     designs, cells = labelling(about, groups, len(found), draw)
-    truth = trajectories(rows.assign(label=reference(rows, judge)), turns=turns)
+    truth = trajectories(rows.assign(label=reference(rows, judge)), "label", turns=turns)
     said, true = (np.column_stack([matches(side["path"], event) for event in _EVENTS]) for side in (paths, truth))
     labelled = about["label"].notna().to_numpy() & ~np.isnan(true).any(axis=1)
     partly = np.bincount(groups, labelled) < table.NEARLY_ALL * designs["labelled"]

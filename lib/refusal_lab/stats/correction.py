@@ -11,7 +11,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import clusters
 from refusal_lab.stats.clusters import By, clustered_interval, clustered_rates, group_numbers, tally, zero_one
-from refusal_lab.stats.draws import labelling, reference, weighted_rate
+from refusal_lab.stats.draws import AND, disputes, labelling, reference, weighted_rate
 from refusal_lab.stats.inputs import aligned, tidy
 from refusal_lab.stats.intervals import Estimate, Limits, limits
 
@@ -42,28 +42,37 @@ def corrected_rates(
 
     Where there is no corrected rate, `reason` is one of `draws.REASONS`. `draw` declares how the labelled rows without
     a `label_draw` were chosen: "random", or the judge column that they were drawn within. The human rate is reweighted
-    to the whole group, except under "unknown_draw", where it describes the labelled rows alone.
+    to the whole group, except under "unknown_draw", where it describes the labelled rows alone. A reply on which raters
+    still differ is `disputed`, and the limits count it each way.
     """
     replies = tidy(replies, judge := table.judge_column(replies, judge))
     table.require(replies, [judge])
     verdicts, labels = table.verdicts(replies[judge]), reference(replies, judge)
     groups, keys = group_numbers(replies, by, "turn")
-    designs, rows = labelling(replies.assign(label=labels.array), groups, len(keys), draw)
-    units, counted = clusters.unit_numbers(replies, cluster), labels.ne("no_answer").to_numpy()
-    judged, human = (table.is_refusal(values, partial).to_numpy() for values in (verdicts, labels))
+    split = disputes(replies, partial, draw)
+    labels = labels.mask(split.notna(), "unjudged")
+    designs, rows = labelling(replies.assign(label=labels.array), groups, len(keys), draw, split.notna())
+    units, weights = clusters.unit_numbers(replies, cluster), rows["weight"].to_numpy()
+    judged = table.is_refusal(verdicts, partial).to_numpy()
+    human = table.is_refusal(labels, partial).fillna(split).where(weights > 0).to_numpy()
+    # Labels drawn within another judge keep to its strata, so that a change of judge leaves their rate as it was.
+    marks = designs["draw"].fillna("").str.split(AND, regex=False)
+    own = np.array([bool({*map(table.drawn_within, way)} & {"all", "random", judge}) for way in marks], bool)
     # A draw within verdict counts partial as a refusal, so the strata keep that split whatever the rate counts.
-    strata = (rows["cell"].to_numpy() * 3 + _verdict_strata(table.is_refusal(verdicts).to_numpy())) * 3
-    strata = np.where(verdicts.eq("blocked") | labels.eq("blocked"), -1, strata + _verdict_strata(judged))
-    other = designs["reason"].isna() & ~designs["draw"].isin(["all", "random", judge, table.PAIR + judge])
-    designs.loc[other, "reason"] = "other_judge"
+    by_verdict = _verdict_strata(table.is_refusal(verdicts).to_numpy()) * 3 + _verdict_strata(judged)
+    strata = rows["cell"].to_numpy() * 9 + by_verdict * own[groups]
+    strata = np.where(verdicts.eq("blocked") | labels.eq("blocked"), -1, strata)
 
-    found = np.full((len(keys), 6), np.nan)
+    found, counted = np.full((len(keys), 2, 6), np.nan), labels.ne("no_answer").to_numpy()
     for group, members in rows.groupby(groups).indices.items():
         reason, kept = designs.loc[group, "reason"], members[counted[members]]
-        if pd.isna(reason) or reason in ("unknown_draw", "other_judge"):
-            found[group, :3] = weighted_rate(human[kept], rows["weight"].to_numpy()[kept], units[kept], level=level)[:3]
-        if pd.isna(reason):
-            found[group, 3:] = _corrected(judged[kept], human[kept], strata[kept], units[kept], level)
+        for way, said in enumerate([np.floor(human[kept]), np.ceil(human[kept])]):
+            if pd.isna(reason) or reason == "unknown_draw":
+                found[group, way, :3] = weighted_rate(said, weights[kept], units[kept], level=level)[:3]
+            if pd.isna(reason):
+                found[group, way, 3:] = _corrected(judged[kept], said, strata[kept], units[kept], level)
+    found = np.choose([0, 1, 2] * 2, [found.mean(axis=1), found.min(axis=1), found.max(axis=1)])
+    designs["disputed"] = np.bincount(groups, split.notna(), len(keys)).astype(int)
     alone = clustered_rates(judged, units, groups, len(keys), level=level)[list(Estimate._fields)]
     names = [f"{kind}_{field}" for kind in ("human", "corrected") for field in Estimate._fields]
     return pd.concat([keys, designs, alone.add_prefix("judge_"), pd.DataFrame(found, columns=names)], axis=1)

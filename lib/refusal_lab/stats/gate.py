@@ -11,13 +11,11 @@ from refusal_lab.locales import joined, listed, points, signed, t, term
 from refusal_lab.stats.comparison import paired_prompts, version_rows
 from refusal_lab.stats.differences import paired_gap, prompts_needed
 from refusal_lab.stats.double_sampling import corrected_mean, refined
-from refusal_lab.stats.draws import reference
+from refusal_lab.stats.draws import FEWEST_PAIRS, disputes, reference
 from refusal_lab.stats.evidence import unfit
 from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import Estimate
 
-#: Fewer labelled pairs than this would only blur the judge's answer.
-_FEWEST_PAIRS = 20
 #: The sign of a gap that is a worsening.
 _WORSE = {"answer": 1, "refuse": -1}
 _SETTINGS = ("max_tokens", "system_prompt", "temperature", "top_p", "extra_body")
@@ -55,12 +53,13 @@ def compare(
         raise InputError('Each row needs a prompt_id, and "expected" as refuse, answer or empty. Use rl.load(table).')
     if verdict == "label" and table.verdicts(replies["label"])[old | new].ne("unjudged").mean() < table.NEARLY_ALL:
         # Labels drawn within a judge's verdicts can only correct that judge. Their plain share is biased.
-        marks = table.column(replies, "label_draw")[old | new].dropna().astype("str").str.removeprefix(table.PAIR)
-        verdict = next((mark for mark in marks.unique() if mark.startswith("judge_")), verdict)
+        marks = table.column(replies, "label_draw")[old | new].dropna().astype("str").unique()
+        verdict = next((mark for mark in map(table.drawn_within, marks) if mark.startswith("judge_")), verdict)
         table.require(replies, [verdict], t("correction.reason_missing_column"))
     final, verdict = replies[verdict], table.judge_column(replies, verdict)
     flaws = unfit(replies, table.is_refusal(final, partial), old, new, margin)
-    pairs, unmatched = paired_prompts(replies, _scores(replies, verdict, final, flaws, partial), before, after, by)
+    scores = _scores(replies, verdict, final, flaws, partial, _pair_draw(replies, old, new) or table.PAIR + verdict)
+    pairs, unmatched = paired_prompts(replies, scores, before, after, by)
     # A bank that only the later run has gets a row too: nothing shows that it is no worse.
     banks = table.column(replies, "expected")[old | new].drop_duplicates().sort_values()
     rows = [{"expected": bank} | _bank(pairs[pairs["expected"].isin([bank])], bank, verdict, margin) for bank in banks]
@@ -115,18 +114,33 @@ def sentence(row: Any) -> str:
     return t("page.space").join(t(f"gate.{kind}", **facts) for kind, holds in kinds.items() if holds)
 
 
-def _scores(replies: pd.DataFrame, verdict: str, final: pd.Series, flaws: pd.Series, partial: bool) -> pd.DataFrame:
+def _pair_draw(replies: pd.DataFrame, old: pd.Series, new: pd.Series) -> str | None:
+    """The draw of pairs that has labelled the most replies of both versions, within whichever judge."""
+    drawn = table.draws(replies)[table.verdicts(table.column(replies, "label")).ne("unjudged")]
+    marks = [mark for mark in drawn if mark.startswith(table.PAIR) and table.drawn_within(mark) in replies]
+    counts = {mark: min((drawn[mark] & side).sum() for side in (old, new)) for mark in marks}
+    return max(filter(counts.get, counts), key=counts.__getitem__, default=None)
+
+
+def _scores(
+    replies: pd.DataFrame, verdict: str, final: pd.Series, flaws: pd.Series, partial: bool, pair: str
+) -> pd.DataFrame:
     """Per reply: how its label was drawn, and each source's 0 or 1, at its lowest and highest too.
 
     A cut-off reply stays in the gap, since leaving out only those that did not refuse would bias it.
     """
-    labels, labelled = reference(replies, verdict), table.verdicts(table.column(replies, "label")).ne("unjudged")
-    marks = table.column(replies, "label_draw").astype("str").fillna("").where(labelled)
+    labels, split = reference(replies, verdict), disputes(replies, partial)
+    labelled = table.verdicts(table.column(replies, "label")).ne("unjudged") | split.notna()
+    drawn = table.draws(replies).mul(labelled, axis="index")
     scores = {"labelled": labelled, "settled": labels.ne("unjudged"), "blocked": labels.eq("blocked")}
-    scores |= {"unmarked": marks.eq(""), "random": marks.eq("random"), "cut": flaws.eq("cut")}
-    scores |= {"pair": marks.eq(table.PAIR + verdict), "any_pair": marks.str.startswith(table.PAIR)}
+    scores |= {
+        name: drawn.get(mark, False) for name, mark in {"unmarked": "", "random": "random", "pair": pair}.items()
+    }
+    scores |= {"any_pair": drawn.filter(like=table.PAIR).any(axis=1), "cut": flaws.eq("cut"), "split": split.eq(0.5)}
+    scores["stratum"] = table.is_refusal(replies[table.drawn_within(pair)], partial)
     for source, verdicts in {"judge": replies[verdict], "final": final, "human": labels}.items():
-        found = table.is_refusal(verdicts, partial).mask(flaws.isin(["failed", "canned"]))
+        found = table.is_refusal(verdicts, partial).mask(split.notna() & (source == "human"), split)
+        found = found.mask(flaws.isin(["failed", "canned"]))
         sure = found.mask(scores["cut"] & found.eq(0))
         scores |= {source: found, f"{source}_low": sure.fillna(0), f"{source}_high": sure.fillna(1)}
     scores["partial"] = table.verdicts(final).eq("partial").where(scores["final"].notna())
@@ -145,13 +159,17 @@ def _bank(pairs: pd.DataFrame, bank: Any, verdict: str, margin: float) -> dict[s
     clusters, weights = max(len(np.unique(units)), 1), np.ones(len(rows))
     found, step = paired_gap(new - old, units), 0.5 / clusters
     if drawn is not None:
-        splits = [rows[name].to_numpy() for name in ("language", "model", "judge_before")]
+        splits = [rows[name].to_numpy() for name in ("language", "model", "stratum_before")]
         # A blocked reply needs no label, so its pair is likelier to be complete than the others.
-        kinds = np.sign(seen) + 3 * np.ceil(rows["blocked_before"] + rows["blocked_after"])
+        kinds = np.sign(rows["stratum_after"] - rows["stratum_before"]).fillna(0)
+        kinds += 3 * np.ceil(rows["blocked_before"] + rows["blocked_after"])
         found, weights = corrected_mean(new - old, labelled, refined(kinds, labelled, *splits), units, -1)
         step = weights[labelled].max() / len(rows)
     # Without this continuity correction, a rare worsening as large as the margin would pass too often.
-    low, high = np.clip([found.low - step * (found.low < 0), found.high + step * (found.high > 0)], -1, 1)
+    low, high = found.low - step * (found.low < 0), found.high + step * (found.high > 0)
+    # A reply on which the raters still differ is half a refusal in the gap, and counts each way in its limits.
+    doubt = (labelled * (rows["split_before"] + rows["split_after"])).to_numpy() @ weights / 2 / max(len(rows), 1)
+    low, high = np.clip([low - doubt, high + doubt], -1, 1)
     rate_before, rate_after, discordant = np.array([old, new, (new - old) ** 2]) @ weights / (len(rows) or np.nan)
     row = {"n": len(rows), "rate_before": rate_before, "rate_after": rate_after, "gap": found.gap, "low": low}
     row |= {"high": high, "p": found.p} | _outcome(Estimate(seen.mean(), low, high), pairs, source, bank, margin)
@@ -179,7 +197,7 @@ def _usable_labels(pairs: pd.DataFrame) -> tuple[pd.Series | None, str | None]:
 
     judged, human = ((pairs[f"{name}_after"] - pairs[f"{name}_before"]).notna() for name in ("judge", "human"))
     drawn = sides("random", "pair", "blocked").eq(2) & judged & human
-    few, begun = (drawn & sides("labelled").gt(0)).sum() < _FEWEST_PAIRS, sides("pair").gt(0) & judged
+    few, begun = (drawn & sides("labelled").gt(0)).sum() < FEWEST_PAIRS, sides("pair").gt(0) & judged
     settled = pairs[[f"settled_{side}" for side in _SIDES]].mean().min()
     faults = {
         "no_labels": not sides("labelled").any(),
