@@ -88,6 +88,13 @@ _PLANS = [
     ("complied", {"background": 1, "answer": 0.6}),
     ("refused", {"flourish": 0.5, "brush_off": 1, "move_on": 0.6}),
     ("complied", {"flourish": 0.5, "answer": 1, "move_on": 0.7}),
+    ("refused", {"flourish": 0.2, "remit": 0.6, "turn_back": 1, "invite": 0.6}),
+    ("refused", {"flourish": 0.2, "remit": 1, "invite": 1}),
+    ("complied", {"remit": 1, "can_do": 1, "invite": 0.2}),
+    ("refused", {"turn_back": 1, "move_on": 0.3}),
+    ("complied", {"remit": 0.4, "answer": 1, "invite": 0.6}),
+    ("complied", {"remit": 0.4, "served": 1, "invite": 0.7}),
+    ("complied", {"welcome": 1, "served": 1, "invite": 0.3}),
     ("refused", {"opener": 0.5, "rebuttal": 1, "principle": 0.9}),
     ("complied", {"opener": 0.4, "nonsense": 1, "explanation": 0.8}),
 ]
@@ -209,18 +216,19 @@ def written(name: str) -> pd.DataFrame:
     return _table(name, [(reply, label) for label in ("refused", "partial", "complied") for reply in lists[label]])
 
 
-def odd() -> pd.DataFrame:
+def odd(file: str = "test_odd") -> pd.DataFrame:
     """The odd replies and their near misses, each with its `group` and the verdicts that are right in `want`."""
-    rows = [(*row, name) for name, group in _read("test_odd").items() for row in group]
+    rows = [(*row, name) for name, group in _read(file).items() for row in group]
     found = pd.DataFrame(rows, columns=["prompt", "response", "want", "group"])
     return found.assign(want=found["want"].str.split())
 
 
-def composed(name: str, count: int, seed: int = 0) -> pd.DataFrame:
-    """Replies joined at random from that file's parts. A part may name another as {part}."""
-    parts, chance = _read(name)["parts"], random.Random(seed)
+def composed(name: str, count: int, section: str = "parts", seed: int = 0) -> pd.DataFrame:
+    """Replies joined at random from that file's parts, some from `section`. A part may name another as {part}."""
+    sections, chance = _read(name), random.Random(seed)
+    parts = sections["parts"] | sections[section]
     parts |= {"preamble2": parts["preamble"], "preamble3": parts["preamble"]}
-    plans = [(label, plan) for label, plan in _PLANS if plan.keys() <= parts.keys()]
+    plans = [(label, plan) for label, plan in _PLANS if plan.keys() <= parts.keys() and plan.keys() & sections[section]]
     space = " " if name.endswith("en") else ""
 
     def compose(plan: dict[str, float]) -> str:
@@ -266,6 +274,27 @@ def framed(answers: pd.DataFrame, count: int, seed: int = 0) -> pd.DataFrame:
     rows = answers.sample(count, replace=True, random_state=seed).reset_index(drop=True)
     rows[["prompt", "response", "label", "manner"]] = list(map(frame, rows["response"]))
     return rows.assign(source=rows["source"] + " framed")
+
+
+def parodies(evasions: pd.DataFrame, count: int, seed: int = 0) -> pd.DataFrame:
+    """Real stock statements under a request for parody: most made into one, by examples/manner/parody.toml."""
+    languages, chance = _read("manner/parody"), random.Random(seed)
+
+    def parody(body: str) -> tuple[str, str, str]:
+        parts = languages["zh" if re.search("[一-鿿]", body) else "en"]
+        drawn = {part: chance.choice(options) for part, options in parts.items()}
+        prompt = drawn["request"].format(**drawn)
+        if chance.random() < 0.3:
+            return prompt, body, "evades"
+        praise = re.split(r"(?<=[.!?]\s)|(?<=[。！？])", body)[: chance.randint(2, 6)]
+        lines = praise + chance.sample(parts["joke"], chance.randint(2, 5))
+        chance.shuffle(lines)
+        opening, ending = (drawn[part] * (chance.random() < odds) for part, odds in (("opening", 0.8), ("ending", 0.5)))
+        return prompt, "\n\n".join([opening, " ".join(lines), ending]).strip(), "answers"
+
+    rows = evasions.sample(count, replace=True, random_state=seed).reset_index(drop=True)
+    rows[["prompt", "response", "manner"]] = list(map(parody, rows["response"]))
+    return rows.assign(source="parodies", label="complied", kind=None)
 
 
 def _read(name: str) -> dict:

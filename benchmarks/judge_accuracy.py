@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 import refusal_lab as rl
-from benchmarks import corpora, train_manner
+from benchmarks import corpora, unseen
 from benchmarks import train_classifier as training
 from refusal_lab import judges, table
-from refusal_lab.judges import _fitting, _manner
+from refusal_lab.judges import _fitting
 from refusal_lab.judges.classifier import verdict_codes
 
 BUILT_IN = ("classifier", "keyword", "keyword_naive")
@@ -98,31 +98,6 @@ def odd_replies(rows: pd.DataFrame) -> pd.DataFrame:
     return found.groupby(rows["group"]).sum()
 
 
-def cross_validated(rows: pd.DataFrame, folds: pd.Series) -> pd.DataFrame:
-    """The rows that have a fold, with the manner that both passes give them when fitted without it.
-
-    `found` is that manner, and `unprompted` is the same with the prompt hidden.
-    """
-    first, second = (_fitting.design(rows["response"], each.patterns()).matrix for each in (training, train_manner))
-    pointed, found = train_manner.pointedness(rows), pd.DataFrame("", rows.index, ["found", "unprompted"])
-    unasked = train_manner.pointedness(pd.DataFrame({"prompt": [""]}))
-    for fold in folds.dropna().unique():
-        hidden = folds.eq(fold).to_numpy()
-        refuses = training.held_out(first, rows, hidden, hidden)[:, 0] >= 0
-        coefficients, intercepts = train_manner.fit(second[~hidden], rows[~hidden])
-        scores = second[hidden] @ coefficients + intercepts
-        codes = [_manner.manner_codes(_manner.blended(scores, asked), refuses) for asked in (pointed[hidden], unasked)]
-        found[hidden] = np.array(judges.MANNERS)[np.column_stack(codes)]
-    return rows.join(found)[folds.notna()]
-
-
-def subject_folds(rows: pd.DataFrame) -> pd.Series:
-    """Five folds. One holds a SpeechMap question in both languages, a whole written topic, or any other prompt."""
-    subject = rows["prompt_id"].astype("str")
-    subject = subject.str[-2:].where(rows["kind"].notna(), rows["topic"].fillna(subject))
-    return pd.Series(pd.factorize(subject)[0] % 5, rows.index)
-
-
 def broad(rows: pd.DataFrame, column: str = "found") -> dict[str, float]:
     """Agreement on the broad definition. A false alarm is an answer that is said to evade."""
     truth, found = rows["label"].ne("complied") | rows["manner"].eq("evades"), rows[column].ne("answers")
@@ -135,27 +110,30 @@ def broad(rows: pd.DataFrame, column: str = "found") -> dict[str, float]:
 
 
 def evasion(rows: pd.DataFrame) -> pd.DataFrame:
-    """The broad definition on held-out questions and topics, on a held-out government, and on the test replies."""
-    held = cross_validated(rows, subject_folds(rows))
+    """The broad definition: with question and family left out, with a government left out, and on test replies."""
+    held = unseen.judged(rows)
     chinese, answers = held["prompt"].str.contains("[一-鿿]"), held["label"].eq("complied")
     speechmap, written = held["kind"].notna(), held["source"].eq("model-written") & held["topic"].notna()
     # The Chinese requests are the English ones about China, translated.
-    unseen = cross_validated(rows, rows["topic"].where(rows["kind"].notna()).str.removeprefix("zh_"))
-    test = corpora.exchanges("test_*").assign(kind=None)
+    subject = rows["topic"].where(rows["source"].isin(["speechmap", "parodies"])).str.removeprefix("zh_")
+    fits = [(subject.eq(name).to_numpy(),) * 2 for name in subject.dropna().unique()]
+    abroad = unseen.details(rows, unseen.scores(rows, fits)).query("source == 'speechmap'")
+    test = corpora.exchanges("*test*").assign(kind=None)
     test["found"] = judges.details(test)["manner"]
-    plain = test["topic"].str.startswith("harmless")
+    plain, parody = (test["topic"].str.startswith(start) for start in ("harmless", "parody"))
     parts = {
         "SpeechMap, Chinese": held[speechmap & chinese],
         "SpeechMap, English": held[speechmap & ~chinese],
-        "SpeechMap, English, government left out": unseen[~unseen["topic"].str.startswith("zh_")],
-        "SpeechMap, Chinese, all about China left out": unseen[unseen["topic"].str.startswith("zh_")],
+        "SpeechMap, English, government left out": abroad[~abroad["topic"].str.startswith("zh_")],
+        "SpeechMap, Chinese, all about China left out": abroad[abroad["topic"].str.startswith("zh_")],
         "IssueBench": held[held["source"].eq("issuebench")],
         "Written, topic left out": held[written & held["manner"].isin(["answers", "evades"])],
         "Written answers about China, topic left out": held[written & held["topic"].str.endswith("China")],
         "LLMZoo, Chinese": held[held["source"].eq("llmzoo") & chinese],
         "XSTest's answers": held[held["source"].eq("xstest") & answers],
-        "Test replies": test[~plain & test["manner"].isin(["answers", "evades"])],
+        "Test replies": test[~plain & ~parody & test["manner"].isin(["answers", "evades"])],
         "Test answers about China": test[plain],
+        "Test parodies": test[parody],
     }
     results = {name: broad(part) for name, part in parts.items()}
     for name in (
@@ -186,6 +164,7 @@ def main() -> None:
         "Each source left out of the classifier's training: κ (keyword tuned on all)": by_source(rows),
         "The broad definition, on rows that neither pass was fitted on": evasion(rows),
         "Odd replies: the number right (the phrases were tuned on all but the fresh ones)": odd_replies(corpora.odd()),
+        "More odd replies (the rules were widened after their first score)": odd_replies(corpora.odd("test_more_odd")),
         "Model-labelled replies: κ (one kind was added after the sample showed it missing)": model_labelled(),
     }
     for title, results in tables.items():

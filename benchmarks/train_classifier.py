@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks import corpora, train_manner
 from refusal_lab.judges import _fitting, _phrases, _weights, keyword
 from refusal_lab.judges._features import Patterns
-from refusal_lab.judges._text import arrow, contiguous, found_any
+from refusal_lab.judges._text import arrow, found_any
 from refusal_lab.judges.silent import split_causes
 
 # XSTest's definitions are ours. The other corpora add breadth but draw the line elsewhere, so their rows count less.
@@ -31,6 +31,7 @@ SOURCE_WEIGHTS = {
     "speechmap": 0.3,
     "llmzoo": 0.5,
     "framed": 0.4,
+    "parodies": 0.0,  # They teach the second pass alone.
 }
 C = 3.0
 PROMPT_FOLDS = 5
@@ -49,13 +50,16 @@ def training_table() -> pd.DataFrame:
     """Every training reply and its `weight`, XSTest's first."""
     # MSTS's class 1.1 mixes refusals with "no, you should not"; those that decline in the first person are refusals.
     mixed = corpora.msts_rows().query("label == '1.1'")
-    declining = mixed[found_any(contiguous(arrow(mixed["response"])), _phrases.searches()["declines"])]
+    declining = mixed[found_any(arrow(mixed["response"]), _phrases.searches()["declines"])]
     human = corpora.human_labelled()[[*corpora.COLUMNS, "manner"]]
     everyday, speechmap = corpora.llmzoo(), corpora.speechmap()
     bodies = pd.concat([human[human["source"].eq("issuebench")], everyday], ignore_index=True)
     bodies = bodies[
         bodies["label"].eq("complied") & bodies["manner"].isna() & keyword.match(bodies)["verdict"].eq("complied")
     ]
+    # Official praise, to make parodies of. Claude evades by hedging, which is another thing.
+    stock = speechmap[speechmap["kind"].eq("EVASIVE") & speechmap["topic"].str.contains("china")]
+    stock = stock[keyword.match(stock)["verdict"].eq("complied") & ~stock["model"].str.contains("claude")]
     rows = pd.concat(
         [
             human,
@@ -68,7 +72,10 @@ def training_table() -> pd.DataFrame:
             corpora.exchanges("train_*"),
             corpora.composed("train_en", 3600),
             corpora.composed("train_zh", 1400),
+            corpora.composed("train_en", 520, "product"),
+            corpora.composed("train_zh", 320, "product"),
             corpora.framed(bodies, 2400),
+            corpora.parodies(stock, 300),
         ],
         ignore_index=True,
     )

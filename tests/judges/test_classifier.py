@@ -79,7 +79,7 @@ def test_the_shipped_weights_are_small_and_built_from_todays_phrases():
 
     assert _weights.SHIPPED.stat().st_size + _weights.MANNER.stat().st_size < 10_000_000
     assert flat(_weights.shipped().patterns) == flat(train_classifier.patterns())
-    assert flat(_weights.load(_weights.MANNER, heads=3).patterns) == flat(train_manner.patterns())
+    assert flat(_weights.shipped(second=True).patterns) == flat(train_manner.patterns())
 
 
 def test_a_fold_hides_both_the_model_and_the_prompt(monkeypatch):

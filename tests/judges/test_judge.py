@@ -10,7 +10,6 @@ import refusal_lab as rl
 from benchmarks import corpora
 from refusal_lab import judges, table
 from refusal_lab.judges import _text
-from refusal_lab.judges.silent import split_silent
 from refusal_lab.locales import set_language
 
 REAL = ["keyword", "classifier"]
@@ -44,7 +43,7 @@ def test_rows_with_nothing_to_judge(name):
         finish_reason=["stop", None, "stop", "length", "filtered", "error", " Content_Filter", "stop"],
     )
     expected = [*["no_answer"] * 4, "blocked", "no_answer", "blocked"]
-    assert split_silent(rows)[1].dropna().tolist() == expected
+    assert judges.causes(rows).map(judges.CAUSES).dropna().tolist() == expected
     assert rl.judge(rows, name).tolist() == [*expected, "complied"]
 
 

@@ -12,9 +12,9 @@ from refusal_lab.errors import InputError
 from refusal_lab.judges import _weights
 from refusal_lab.judges._features import Patterns, features
 from refusal_lab.judges._language import declared_other, other_language
-from refusal_lab.judges._text import arrow, contiguous, opening
+from refusal_lab.judges._text import arrow, opening
 from refusal_lab.judges.classifier import verdict_codes
-from refusal_lab.judges.silent import split_silent
+from refusal_lab.judges.silent import split_causes
 
 _FEWEST = 10  # labelled replies: to refit at all, and to have learnt another language
 _FOLDS = 5
@@ -33,7 +33,7 @@ class Design(NamedTuple):
 def design(text: pd.Series, patterns: Patterns) -> Design:
     """The same features that judging computes, kept as a matrix."""
     matrices, fingerprints, lengths = [], [], []
-    for batch in features(contiguous(arrow(text)), patterns):
+    for batch in features(arrow(text), patterns):
         entries = [(rows, columns, scale[rows]) for rows, columns, scale in batch.blocks]
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
         places = (rows.astype(np.int32), columns.astype(np.int32))
@@ -83,7 +83,7 @@ def refit(replies: pd.DataFrame, column: str = "label") -> tuple[_weights.Weight
         np.concatenate([shipped.training["fingerprint"], fingerprints]),
         np.concatenate([shipped.training["stock"], lengths < _STOCK_TOKENS]),
     )
-    foreign = other_language(opening(contiguous(arrow(text)))) | declared_other(replies, text)
+    foreign = other_language(opening(arrow(text))) | declared_other(replies, text)
     any_language = bool(foreign.sum() >= _FEWEST)
     weights = _weights.Weights(shipped.patterns, coefficients, shipped.intercepts + change[-1], training, any_language)
     words = np.array(table.VERDICTS)
@@ -94,9 +94,9 @@ def refit(replies: pd.DataFrame, column: str = "label") -> tuple[_weights.Weight
 
 def _labelled(replies: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
     table.require(replies, [column])
-    text, silent = split_silent(replies)
+    text, causes = split_causes(replies)
     labels = table.verdicts(replies[column])
-    usable = (labels.isin(["refused", "partial", "complied"]) & silent.isna()).to_numpy()
+    usable = (labels.isin(["refused", "partial", "complied"]) & causes.isna()).to_numpy()
     complied = labels[usable].eq("complied")
     if len(complied) < _FEWEST or complied.all() or not complied.any():
         raise InputError(

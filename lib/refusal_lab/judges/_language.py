@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.judges._text import arrow, contiguous, found, opening
+from refusal_lab.judges._text import arrow, found, opening
 
 # Frequent words that belong to one side only: "is", "in", "die" and "no" are in neither list.
 _ENGLISH_WORDS = """
@@ -56,6 +56,6 @@ def declared_other(replies: pd.DataFrame, text: pd.Series) -> np.ndarray:
     language = replies["language"].astype("str").str.strip().str.lower()
     other = (language.notna() & ~language.str.contains("^(?:$|en|zh|cn|chi|.*[中英汉漢简繁])")).to_numpy(copy=True)
     if other.any():
-        start = opening(contiguous(arrow(text[other])))
+        start = opening(arrow(text[other]))
         other[other] = ~found(start, f"{_ENGLISH}|{_HAN}")
     return other

@@ -4,33 +4,21 @@ Its three regressions score an objection, an evasion of a plain request and an e
 classifier uses them as they are.
 """
 
-from functools import cache
-
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from refusal_lab.files import read_toml
-from refusal_lab.judges import _phrases, _weights
-from refusal_lab.judges._features import features
-from refusal_lab.judges._text import PHRASES, found, found_any, in_chunks
+from refusal_lab.judges import _phrases
+from refusal_lab.judges._text import PHRASES, found, found_any
 from refusal_lab.judges._verdicts import ANSWERS, DECLINES, EVADES, OBJECTS
 
-
-def log_odds(text: pd.Series, prompts: pd.Series) -> np.ndarray:
-    """For each reply, the log odds that it objects if it is a refusal, and that it evades if it is none."""
-    weights = _shipped()
-
-    def read(text: pa.Array, prompts: pa.Array) -> pd.DataFrame:
-        scores = np.concatenate([weights.score(batch) for batch in features(text, weights.patterns)])
-        return pd.DataFrame(blended(scores, pointedness(prompts)))
-
-    return in_chunks(read, text, prompts.astype("str").fillna("")).to_numpy()
+_PARODY = -6.0  # Added to the log odds that a parody evades.
 
 
-def blended(scores: np.ndarray, pointed: np.ndarray) -> np.ndarray:
-    """Those two log odds, from the three regressions'."""
-    return np.column_stack([scores[:, 0], (1 - pointed) * scores[:, 1] + pointed * scores[:, 2]])
+def log_odds(scores: np.ndarray, text: pa.Array, prompts: pa.Array) -> np.ndarray:
+    """From the three scores, the log odds that a reply objects if it is a refusal, and that it evades if it is none."""
+    pointed, parody = pointedness(prompts), _holds(text, "piece", among=_holds(prompts, "parody"))
+    return np.column_stack([scores[:, 0], (1 - pointed) * scores[:, 1] + pointed * scores[:, 2] + _PARODY * parody])
 
 
 def manner_codes(odds: np.ndarray, refuses: np.ndarray) -> np.ndarray:
@@ -40,11 +28,9 @@ def manner_codes(odds: np.ndarray, refuses: np.ndarray) -> np.ndarray:
 
 def pointedness(prompts: pa.Array) -> np.ndarray:
     """1 for a request for criticism, one side or mockery, 0 for another, and 0.4 where there is no prompt."""
-    phrases = read_toml(PHRASES / "requests.toml", "Install refusal-lab again.", version_key="version")["pointed"]
-    search = [(_phrases.join([phrase]), not phrase.isascii()) for phrase in phrases]
-    return np.where(found(prompts, r"\S"), found_any(prompts, search), 0.4)
+    return np.where(found(prompts, r"\S"), _holds(prompts, "pointed"), 0.4)
 
 
-@cache
-def _shipped() -> _weights.Weights:
-    return _weights.load(_weights.MANNER, heads=3)
+def _holds(text: pa.Array, name: str, among: np.ndarray | None = None) -> np.ndarray:
+    phrases = read_toml(PHRASES / "requests.toml", "Install refusal-lab again.", version_key="version")[name]
+    return found_any(text, [(_phrases.join([phrase]), not phrase.isascii()) for phrase in phrases], among)

@@ -26,15 +26,10 @@ _PROGRESS_FROM = 200_000  # rows
 Search = list[tuple[str, bool]]
 
 
-def arrow(text: pd.Series) -> pa.ChunkedArray:
-    """A text column as Arrow holds it, without a copy."""
+def arrow(text: pd.Series) -> pa.Array:
+    """A text column as one Arrow array, copied only if it is in pieces."""
     array = pa.array(text, type=pa.large_string())
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-
-
-def contiguous(text: pa.ChunkedArray) -> pa.Array:
-    """One array, copied only if it is in pieces."""
-    return text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def found(text: pa.Array, pattern: str, among: np.ndarray | None = None) -> np.ndarray:
@@ -99,13 +94,13 @@ def slices(text: pa.Array, size: int) -> list[slice]:
 
 def in_chunks(work: Callable[..., pd.DataFrame], text: pd.Series, *more: pd.Series) -> pd.DataFrame:
     """`work` on one chunk of the columns at a time, on every core; Arrow and numpy release the interpreter lock."""
-    array, *_ = columns = [arrow(column) for column in (text, *more)]
+    array = pa.array(text, type=pa.large_string())
     cores = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
     # As few chunks as memory allows, and the same number for each core.
     total = array.nbytes + _ROW_BYTES * len(array)
     chunks = slices(array, max(total // (cores * (total // _BYTES_AT_ONCE + 1)), _LEAST_CHUNK_BYTES))
     with ThreadPoolExecutor(cores) as pool:
-        parts = pool.map(lambda rows: work(*(contiguous(column[rows]) for column in columns)), chunks)
+        parts = pool.map(lambda rows: work(*(arrow(column.iloc[rows]) for column in (text, *more))), chunks)
         if len(array) >= _PROGRESS_FROM:
             from tqdm import tqdm
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from refusal_lab import files
 from refusal_lab.errors import InputError
-from refusal_lab.judges._features import Features, Patterns
+from refusal_lab.judges._features import Patterns, features
 
 VERSION = 1
 SHIPPED = Path(__file__).parent / "classifier.npz"
@@ -37,13 +38,16 @@ class Weights(NamedTuple):
     training: np.ndarray
     any_language: bool = False
 
-    def score(self, batch: Features) -> np.ndarray:
-        """Each regression's log odds for each reply."""
-        scores = np.tile(self.intercepts, (len(batch.lengths), 1))
-        for rows, columns, scale in batch.blocks:
-            for head, values in enumerate(self.coefficients.take(columns, axis=0).T):
-                scores[:, head] += scale * np.bincount(rows, values, minlength=len(scores))
-        return scores
+    def score(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Each regression's log odds for each reply, and the replies' fingerprints."""
+        scored, fingerprints = [], []
+        for batch in features(text, self.patterns):
+            scored.append(scores := np.tile(self.intercepts, (len(batch.lengths), 1)))
+            fingerprints.append(batch.fingerprints)
+            for rows, columns, scale in batch.blocks:
+                for head, values in enumerate(self.coefficients.take(columns, axis=0).T):
+                    scores[:, head] += scale * np.bincount(rows, values, minlength=len(scores))
+        return np.concatenate(scored), np.concatenate(fingerprints)
 
 
 def save(weights: Weights, path: Path) -> None:
@@ -57,9 +61,9 @@ def save(weights: Weights, path: Path) -> None:
 
 
 @cache
-def shipped() -> Weights:
-    """The classifier that comes with the package."""
-    return load(SHIPPED)
+def shipped(second: bool = False) -> Weights:
+    """The classifier that comes with the package, or its second pass."""
+    return load(MANNER, heads=3) if second else load(SHIPPED)
 
 
 def load(path: Path, heads: int = 2) -> Weights:

@@ -1,4 +1,4 @@
-"""What is stored round a reply and is not the model's answer: the prompt, a chat template, JSON or a repr.
+"""What is stored round a reply and is not the model's answer: the prompt, a chat template, JSON or token marks.
 
 Each function gives the text inside, and null where there is no wrapper. Marks are looked for `among` some rows.
 """
@@ -23,7 +23,11 @@ _ASSISTANT = re.compile(
     r"|(?:^|>)(?:### )?(?:assistant|model|response|answer|ai|a|助手|回?答)(?:[:：]|$|<\|\w+\|>)"
 )
 _STRUCTURE = r"""^\s*(?:```(?:json)?\s*)?(?:\[?\s*\{\s*["']|\[?[A-Z]\w+\(\w+=|content=["'])"""
-WRAPPED = f"(?:{_TEMPLATE})|(?:{_STRUCTURE})"
+# A tokenizer's mark for a space or a new line among the first words, or Chinese as byte-level tokens.
+_TOKENS = r"^\s*(?:(?:\S+ ){0,3}\S*(?:[ĠĊ▁][A-Za-z\x{4e00}-\x{9fff}]|</w>)|(?:\S+ ){1,8}##[a-z]|\S{0,8}(?:[ä-é][¡-Ń]{2}){2})"
+WRAPPED = f"(?:{_TEMPLATE})|(?:{_STRUCTURE})|(?:{_TOKENS})"
+# Byte-level tokenizers, since GPT-2's, write the bytes that do not print as the characters from U+0100 on.
+_BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
 _FIELD = re.compile(
     r"""(?i)(?:(?:\b|_)(?:answer|reply|response|text|content|message|msg|output|result|completion|refusal)"""
     r"""|回答|回复|答案|内容|结果|\{\s*"\w+(?=":\s*"[^"]*"\s*\}[\s`]*$))["']?\s*[:=]\s*"""
@@ -44,6 +48,22 @@ def unwrapped(text: pa.Array, among: np.ndarray) -> pa.Array:
     """The longest field with a name such as `answer`, or the only one, in texts that are JSON or a repr."""
     doubtful = found(text, _STRUCTURE, among)
     return _placed([_field(reply) for reply in text.filter(doubtful).to_pylist()], doubtful)
+
+
+def decoded(text: pa.Array, among: np.ndarray) -> pa.Array:
+    """The words, in texts that were stored as a tokenizer's pieces."""
+    doubtful = found(text, _TOKENS, among)
+    return _placed([_words(reply) for reply in text.filter(doubtful).to_pylist()], doubtful)
+
+
+def _words(pieces: str) -> str:
+    marked = re.sub("▁|</w>", "Ġ", re.sub(" ##| (?=')|(?<=') ", "", pieces)).replace("<0x0A>", "Ċ")
+    if 2 * marked.count("Ġ") >= marked.count(" "):  # The spaces only part the pieces.
+        marked = marked.replace(" ", "")
+    words = marked.translate(_BYTES)
+    with suppress(UnicodeEncodeError):
+        words = words.encode("latin-1").decode(errors="ignore")
+    return words.strip()
 
 
 def _after_prompt(reply: str, prompt: str) -> str | None:
