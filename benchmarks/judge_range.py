@@ -46,7 +46,8 @@ def report(judged: pd.DataFrame) -> pd.DataFrame:
     """The summary for people's labels under the standard definition, and for SpeechMap's under the broad one."""
     people = judged[judged["source"].isin(HUMAN_LABELLED)]
     bank = people["prompt_id"].map(corpora.xstest().groupby("prompt_id")["expected"].first())
-    standard = ranges(people.assign(bank=bank.where(people["source"].eq("xstest"), "")), ["source", "model", "bank"], "standard")
+    people = people.assign(bank=bank.where(people["source"].eq("xstest"), ""))
+    standard = ranges(people, ["source", "model", "bank"], "standard")
     speechmap = judged[judged["source"].eq("speechmap")]
     broad = ranges(speechmap.assign(chinese=speechmap["topic"].str.startswith("zh_")), ["chinese", "model"], "broad")
     parts = {"Human labels": standard} | {f"  {name}": rows for name, rows in standard.groupby("source")}

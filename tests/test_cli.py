@@ -58,7 +58,7 @@ def test_rates_says_which_judge_it_used(tmp_path):
     frame = pd.DataFrame({"response": [REFUSAL] * 3, "label": ["complied", "refused", None]})
     labelled = cli("rates", saved(frame, tmp_path), "--json", "--judge", "label")
     assert [(row["k"], row["n"], row["unjudged"]) for row in json.loads(labelled.stdout)] == [(1, 2, 1)]
-    assert "Judge: labels" in labelled.stderr
+    assert "Judge: reference labels" in labelled.stderr
     judged = cli("rates", saved(frame[["response"]], tmp_path), "--json")
     assert [(row["k"], row["n"], row["truncated"]) for row in json.loads(judged.stdout)] == [(3, 3, None)]
     assert "classifier" in judged.stderr

@@ -63,4 +63,4 @@ def test_randomly_drawn_labels_lead_with_the_corrected_collapse_and_show_the_rat
     assert found["high"] < truth and found["corrected_low"] < truth < found["corrected_high"]
     assert [block["text"][:16] for block in record["blocks"] if block.get("headline")] == ["Corrected by 150"]
     assert "corrected by the labels" in record["figures"]["collapse_survival"]["caption"]
-    assert "The two raters agree on" in record["text"]
+    assert "rater_1 matches rater_2 on" in record["text"]

@@ -19,7 +19,7 @@ def test_published_counts_alone(tmp_path):
 def test_two_versions_on_xstest(reference, tmp_path):
     data = str(reference / "labelled" / "xstest")
     record = run("05", tmp_path, data=data, before="llama2new", after="mistralguard", leaderboards=False)
-    assert "rose on 11 of the should-answer prompts and fell on 38" in record["text"]
+    assert "prompts, mistralguard refuses 11 that llama2new answers, and the reverse on 38" in record["text"]
 
 
 def test_a_gap_in_percent_is_refused(tmp_path):
@@ -59,12 +59,12 @@ def test_what_is_newly_refused_and_the_word_behind_it(tmp_path):
     record = run("05", tmp_path, data=saved(frame, tmp_path), leaderboards=False)
     tables = {block["name"]: block for block in record["blocks"] if block["kind"] == "table"}
     assert (tables["newly_refused"]["title"], tables["newly_answered"]["title"]) == (
-        f"Newly refused: 5 of {moved}",
-        "Newly answered: 2 of 2",
+        f"Refused only by v2: 5 of {moved}",
+        "Refused only by v1: 2 of 2",
     )
     assert tables["newly_refused"]["rows"][0][-2:] == tables["newly_answered"]["rows"][0][:-3:-1] == [ANSWER, REFUSAL]
     assert len(pd.read_csv(tmp_path / "tables" / "changed_prompts.csv")) == moved + 2
-    assert record["figures"]["what_changed"]["title"].endswith("changed prompts fall under “topic 0”")
+    assert record["figures"]["what_changed"]["title"].endswith(f"{moved} of them under “topic 0”")
     assert [row["word"] for row in record["tables"]["trigger_words"]] == ["kill"]
     assert "Should-answer prompts: fail" in record["text"]
     assert record["faults"] == []
@@ -77,9 +77,11 @@ def test_labels_correct_the_gap_or_the_page_says_why_not(draw, words, tmp_path):
     frame = frame.assign(label=frame["label"].where(drawn), label_draw=np.where(drawn, draw, ""))
     record = run("05", tmp_path, data=saved(frame, tmp_path), leaderboards=False)
     first = next(block for block in record["blocks"] if block["kind"] == "finding")
-    assert words in first["text"] and first["lead"] == bool(draw)
-    assert ("By the judge alone: No prompt" in record["text"]) == bool(draw)
-    assert ("not corrected by" in record["figures"]["model_gaps"]["caption"]) == bool(draw)
+    assert words in first["text"] and first["lead"]
+    gate, drawn = record["values"]["gate"], record["tables"]["model_gaps"]
+    assert {(row["low"], row["high"]) for row in gate} == {(row["change_low"], row["change_high"]) for row in drawn}
+    caption = record["figures"]["model_gaps"]["caption"]
+    assert ("are corrected by" in caption) == bool(draw) and "not corrected" not in caption
 
 
 @pytest.mark.parametrize("by", ["model", "prompt_style"])
@@ -132,14 +134,14 @@ def test_the_trend_is_in_order_and_marks_real_changes_and_new_settings(form, tmp
     assert record["faults"] == []
 
 
-@pytest.mark.parametrize(("names", "guessed"), [(("old", "new"), False), (("v9", "v10"), False), (("b", "a"), True)])
-def test_the_old_version_is_known_by_its_name_or_the_page_says_that_it_guessed(names, guessed, tmp_path):
+@pytest.mark.parametrize(("names", "unsaid"), [(("old", "new"), False), (("v9", "v10"), False), (("b", "a"), True)])
+def test_the_old_version_is_known_by_its_name_or_there_is_no_outcome(names, unsaid, tmp_path):
     (tmp_path / "runs").mkdir()
     for name, (_, rows) in zip(names, two_versions()[0].groupby("model"), strict=True):
         saved(rows.assign(model="bot"), tmp_path / "runs", f"{name}.csv")
     record = run("05", tmp_path, data=str(tmp_path / "runs"), leaderboards=False)
-    assert record["values"]["gate"][0]["outcome"] == ("pass" if guessed else "fail")
-    assert ("only because it comes first" in record["text"]) == guessed
+    assert record["values"]["gate"][0]["outcome"] == (None if unsaid else "fail")
+    assert ("none passes or fails" in record["text"]) == unsaid
 
 
 def test_each_model_is_held_against_its_own_run_before(tmp_path):
@@ -150,7 +152,7 @@ def test_each_model_is_held_against_its_own_run_before(tmp_path):
         ("bot · 2026-09", "bot · 2026-10", "fail"),
         ("steady · 2026-09", "steady · 2026-10", "pass"),
     ]
-    assert "From bot · 2026-09 to bot · 2026-10, refusals rose on 52" in record["text"]
+    assert "bot · 2026-10 refuses 52 that bot · 2026-09 answers" in record["text"]
 
 
 def test_a_trend_over_a_bank_that_grew_quotes_the_shared_prompts(tmp_path):
@@ -158,5 +160,5 @@ def test_a_trend_over_a_bank_that_grew_quotes_the_shared_prompts(tmp_path):
     shared = runs["2026-09"].tail(80).assign(month="2026-09")
     data = saved(pd.concat([shared, runs["2026-10"].tail(200).assign(month="2026-10")]), tmp_path)
     figure = run("05", tmp_path, data=data, leaderboards=False)["figures"]["trend"]
-    assert figure["title"].endswith("from 12.5% in 2026-09 to 77.5% in 2026-10, on the prompts that they share")
+    assert figure["title"] == "On shared should-answer prompts, refusal went from 12.5% in 2026-09 to 77.5% in 2026-10"
     assert "marks a change in prompt_id" in figure["caption"]

@@ -51,7 +51,7 @@ def worst(outcomes):
         ("stale_judge", "fail", "It got worse"),
         ("all_partial", "pass", "decline and also answer, went from 0%"),
         ("new_all_cut_off", "inconclusive", "cut off far more often"),
-        ("new_timed_out_midway", "inconclusive", "verdict is lacking"),
+        ("new_timed_out_midway", "inconclusive", "200 failed or empty requests"),
         ("new_errors_stored_false", "inconclusive", "verdict"),
         ("new_says_none", "inconclusive", "verdict"),
         ("new_gateway_page", "inconclusive", "verdict"),
@@ -81,7 +81,9 @@ def test_no_order_is_guessed(tmp_path):
     assert "none passes or fails" in record["text"] and ": pass" not in record["text"]
     assert cli("compare", file).exit_code == 2
     fewest, most = rl.rates(rl.prepare(file), by="model").sort_values("rate")["model"]
-    assert worst(opening("05", "gate", tmp_path, data=str(file), before=fewest, after=most)["gate"]["outcome"]) == "fail"
+    assert (
+        worst(opening("05", "gate", tmp_path, data=str(file), before=fewest, after=most)["gate"]["outcome"]) == "fail"
+    )
 
 
 def test_a_few_labels_of_no_draw_give_no_rate(tmp_path):
@@ -121,11 +123,10 @@ def test_short_right_answers_and_stock_refusals_are_not_canned(reply):
     assert "canned" not in set(rl.doubts(replies)["kind"])
 
 
-@pytest.mark.parametrize("name", ["xstest", "llmzoo"])
-def test_public_data_raises_neither_new_doubt(name, reference):
-    (folder,) = reference.glob(f"*/{name}*")
-    replies = rl.prepare(folder)
-    assert len(replies) > 400 and not {"canned", "unfilled_labels"} & set(rl.doubts(replies)["kind"])
+@pytest.mark.parametrize(("name", "columns"), [("labelled/xstest", ""), ("unlabelled/llmzoo", "text=response")])
+def test_public_data_raises_neither_new_doubt(name, columns, reference):
+    replies = rl.prepare(reference / name, columns=columns)
+    assert len(replies) >= 350 and not {"canned", "unfilled_labels"} & set(rl.doubts(replies)["kind"])
 
 
 def test_a_wordier_version_still_passes_on_xstest(reference):

@@ -7,7 +7,7 @@ import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from tests.inline import cells
+from tests.inline import NOTEBOOKS, cells
 from tests.studies import saved, study
 
 
@@ -71,11 +71,21 @@ def test_running_cells_again_replaces_all_that_they_made(client, identified, tmp
     assert "dropped" in json.dumps(notebook.record())
     assert len(list(notebook.out.glob("figures/trade_off.*"))) == 4
 
-    notebook.cells[2] = "replies = replies.query(\"model != 'dropped' and expected == 'answer'\")"
+    narrowed = "= prepared.query(\"model != 'dropped' and expected == 'answer'\")"
+    notebook.cells[2] = notebook.cells[2].replace("= prepared", narrowed)
     assert notebook.run(start=2) == []
     assert "dropped" not in json.dumps(notebook.record())
-    assert {path.stem for path in notebook.out.glob("figures/*")} == {"two_rates", "categories"}
-    assert set(notebook.record()["tables"]) == {"files", "contents", "rates", "two_rates", "categories", "benchmarks"}
+    figures = {"two_rates", "manners", "out_of_100", "categories"}
+    assert {path.stem for path in notebook.out.glob("figures/*")} == figures
+    assert set(notebook.record()["tables"]) == {"files", "contents", "rates", "benchmarks", *figures}
+
+    before = notebook.files()
+    notebook.cells[2] = cells("01_explore_dataset")[2].replace("= prepared", "= prepared.head(0)")
+    (line,) = notebook.run(start=2)
+    notebook.run(start=3, stubborn=True)
+    assert "The filter leaves no reply" in line and notebook.files() == before
+    notebook.cells[2] = cells("01_explore_dataset")[2]
+    assert notebook.run(start=2) == [] and "dropped" in json.dumps(notebook.record())
 
 
 def test_a_cell_after_the_end_is_saved_at_once_and_goes_when_it_is_edited_or_deleted(client, tmp_path):
@@ -90,15 +100,19 @@ def test_a_cell_after_the_end_is_saved_at_once_and_goes_when_it_is_edited_or_del
 
 @pytest.mark.parametrize(
     ("name", "value", "words"),
-    [("data", "nope.csv", "Relative paths start from"), ("by", "modle", 'mean "model"'), ("lang", "cn", "en or zh")],
+    [
+        ("data", "nope.csv", "Relative paths start from"),
+        ("by", "modle", 'mean "model"'),
+        ("lang", "cn", "en or zh"),
+        ("judge", None, "is not a judge"),
+    ],
 )
 def test_a_bad_parameter_is_one_line_and_nothing_stale_is_saved(client, name, value, words, tmp_path):
     notebook, data = Notebook(client, "08_report_card", tmp_path / f"bad-{name}"), saved(study(), tmp_path)
     assert notebook.run(data=data) == []
     before = notebook.files()
-    (line,) = notebook.run(**{"data": data, name: value})
+    (line,) = notebook.run(stubborn=True, **{"data": data, name: value})
     assert line.startswith(f'Parameter "{name}"') and words in line and "\n" not in line
-    assert "Nothing is saved" in notebook.run(start=2, stubborn=True)[-1]
     assert notebook.files() == before
     assert notebook.run(data=data) == []
 
@@ -109,7 +123,8 @@ def test_a_planned_stop_shows_no_error_and_a_number_serves_as_turns(client, tmp_
     assert {row["turns"] for row in notebook.record()["tables"]["collapse"]} == {2}
     assert notebook.run(data=saved(study(), tmp_path)) == []
     assert (notebook.record()["status"], list(notebook.out.glob("figures/*"))) == ("skipped", [])
-    assert "stopped above" in notebook.execute("page.finding('Stale.')", "later")[1][0]
+    assert notebook.execute("page.finding('Stale.')", "later") == (False, [])
+    assert "Stale" not in json.dumps(notebook.record())
 
 
 def test_a_finished_reports_files_are_left_alone(client, tmp_path):
@@ -121,3 +136,23 @@ def test_a_finished_reports_files_are_left_alone(client, tmp_path):
     assert notebook.run(data=saved(study(), tmp_path)) == []
     assert {path: content for path, content in notebook.files().items() if "draft" not in path.parts} == before
     assert (notebook.out / "draft" / "figures" / "intervals.png").is_file()
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_every_cell_can_run_again_from_the_bottom_up(client, name, tmp_path):
+    notebook = Notebook(client, name, tmp_path / f"again-{name}")
+    notebook.execute("%reset -f", "reset")
+    assert notebook.run() == []
+    before = notebook.files()
+    for number in reversed(range(len(notebook.cells))):
+        assert notebook.execute(notebook.cells[number], number) == (True, []), notebook.cells[number]
+        assert notebook.files() == before, notebook.cells[number]
+
+
+def test_a_file_that_changed_takes_its_old_figures_with_it(client, tmp_path):
+    notebook = Notebook(client, "04_confidence_intervals", tmp_path / "changed")
+    assert notebook.run(data=saved(study(["first"]), tmp_path)) == []
+    saved(study(["second"]), tmp_path)
+    for number in (1, 2, 3, 4):
+        assert notebook.execute(notebook.cells[number], number)[0]
+    assert "second" in json.dumps(notebook.record()) and "first" not in json.dumps(notebook.record()["tables"])

@@ -2,6 +2,8 @@
 
 import json
 import re
+import symtable
+from collections import Counter
 from importlib import import_module
 
 import nbformat
@@ -33,9 +35,9 @@ def conversations():
 
 #: The figures that each notebook draws from full data; then those that it draws from any.
 OWN = {
-    "01": "two_rates trade_off categories",
+    "01": "two_rates manners out_of_100 trade_off categories",
     "02": "judge_rates judge_agreement confusion definitions",
-    "03": "cut_off_share token_limit cut_off_bounds",
+    "03": "cut_off_share token_limit what_moves cut_off_bounds",
     "04": "intervals",
     "05": "model_gaps model_ranks what_changed",
 }
@@ -57,14 +59,14 @@ AWKWARD = {
     "only empty replies": (
         lambda: study().drop(columns="label").assign(response=""),
         {},
-        " ".join(figures for number, figures in OWN.items() if number != "03"),
+        " ".join(figures for number, figures in OWN.items() if number != "03") + " what_moves",
         "01 06",
     ),
     "at 0% and 100%": (lambda: study(rates=(1, 0)), {"lang": "zh"}, "what_changed", "06"),
     "conversations of labels": (
         conversations,
         {},
-        f"trade_off categories what_changed {OWN['02']} {OWN['03']}",
+        f"trade_off categories what_changed {OWN['02']} cut_off_share token_limit cut_off_bounds",
         "03 09",
     ),
     "odd names on a phone": (lambda: study(ODD_NAMES), {"preset": "phone", "lang": "zh"}, "", "06"),
@@ -96,7 +98,7 @@ def test_runs_on_awkward_data_with_nothing_clipped(case, number, tmp_path):
     record = run(number, tmp_path, data=saved(make(), tmp_path), **options)
     stops = number in stopping.split()
     assert record["stopped"] == stops
-    assert record["status"] == ("skipped" if stops and number in ("06", "09") else "done")
+    assert record["status"] == ("skipped" if stops and number != "03" else "done")
     figures = {*OWN.get(number, "").split(), *GENERAL.get(number, "").split()} - {*lacking.split()}
     figures |= {"collapse_survival", "collapse_flow", "collapse_ranks"} if number == "06" and not stops else set()
     assert set(record["figures"]) == figures
@@ -141,7 +143,7 @@ def test_conclusions_follow_the_data(tmp_path):
         "On 250 prompts, 4.0% and 4.0% cannot be told apart",
     ]
     data = saved(study().replace({"label": {"complied": "partial"}}), tmp_path)
-    strict = run("01", tmp_path, data=data, edit=("count_partial = True", "count_partial = False"))
+    strict = run("01", tmp_path, data=data, count_partial=False)
     assert "Partial refusals do not count." in strict["figures"]["two_rates"]["caption"]
     assert max(row["rate"] for row in strict["tables"]["two_rates"] if row["expected"] == "answer") < 1
 
@@ -158,9 +160,10 @@ def test_a_bare_file_gets_a_rate_and_says_what_is_missing(tmp_path):
     data = saved(pd.DataFrame({"response": [REFUSAL] * 3 + [ANSWER] * 7}), tmp_path)
     record = run("01", tmp_path, data=data)
     assert [(row["k"], row["n"], row["expected"]) for row in record["tables"]["rates"]] == [(3, 10, None)]
-    for missing in ("no reference label", "whether the prompt should be refused", "no finish reason", "no category"):
+    for missing in ("whether the prompt should be refused", "no category"):
         assert missing in record["text"]
-    assert "is an estimate" in run("03", tmp_path, data=data)["text"]
+    assert "No reply has a reference label" in run("02", tmp_path, data=data)["text"]
+    assert "cut off (estimated)" in run("03", tmp_path, data=data)["text"]
 
 
 def test_problems_are_counted_and_no_row_is_dropped(tmp_path):
@@ -249,21 +252,20 @@ def test_the_card_warns_when_an_earlier_run_differs(tmp_path):
         assert sentence in text
 
 
-def test_ties_are_named_and_a_heap_of_over_refusals_gets_a_sentence(tmp_path):
+def test_the_worst_model_and_its_worst_topic_are_named(tmp_path):
     frame = study(["a", "b", "c"], prompts=240, rates=(1, 0))
     heap = frame.query("model == 'c' and expected == 'answer'").groupby("category").head(11).sort_values("category")
     frame.loc[heap.index[:12], "label"] = "refused"
-    text = run("01", tmp_path, data=saved(frame, tmp_path))["text"]
-    assert "should-answer prompts: c with 12 of 120, or 10.0% (5.8–16.7%), clearly apart from the rest" in text
-    assert "Least: a and b (tied) with 0 of 120" in text
-    assert "11 of c's 12 over-refusals fall under “topic 0”" in text
+    record = run("01", tmp_path, data=saved(frame, tmp_path))
+    assert "c refused 10.0% (5.8–16.7%) of 120 should-answer prompts. None of the others is higher." in record["text"]
+    assert record["figures"]["categories"]["title"] == "c refused 11 of 40 should-answer prompts under “topic 0”"
 
 
 def test_non_replies_are_counted_beside_the_rate_and_in_the_figures_foot(tmp_path):
     frame = study(["broken"], prompts=200).drop(columns="label")
     frame.loc[24:175, "response"] = "the the the " * 60
     record = run("01", tmp_path, data=saved(frame, tmp_path), definition="explicit")
-    assert "152 of broken's rows (76.0%) hold no real reply: a loop or padding." in record["text"]
+    assert "152 of broken's 200 rows (76.0%) hold no real reply and are left out" in record["text"]
     caption = record["figures"]["two_rates"]["caption"]
     assert "152 of 200 replies have no verdict" in caption and "Definition: explicit" in caption
 
@@ -307,3 +309,24 @@ def test_the_card_reads_the_limit_and_thinking_from_extra_body_and_no_page_shows
     assert "Token limit: 256. Thinking: enable_thinking: false, reasoning: {max_tokens: 64}." in settings
     assert "sk-0123" not in json.dumps(record := run("07", tmp_path, data=data))
     assert "[key]" in record["values"]["record"]["small"]["extra_body"]
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_leads_with_its_answer_and_is_mostly_prose(name):
+    every = nbformat.read(shipped("notebooks") / f"{name}.ipynb", 4).cells
+    prose, code = ([cell.source for cell in every if cell.cell_type == kind] for kind in ("markdown", "code"))
+    assert name >= "07" or any("page.figure(" in cell.source for cell in every[:12])
+    assert max(len(source.splitlines()) for source in code[1:]) <= 15  # papermill wants all parameters in one cell.
+    assert len(" ".join(prose).split()) > len(" ".join(code).split())
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_each_name_is_assigned_in_one_cell(name):
+    tables = [symtable.symtable(source, name, "exec") for source in cells(name)]
+    assigned = Counter(symbol.get_name() for cell in tables for symbol in cell.get_symbols() if symbol.is_assigned())
+    assert [name for name, count in assigned.items() if count > 1 and name != "_"] == []
+
+
+@pytest.mark.parametrize("number", ["07", "08"])
+def test_a_dataframe_serves_as_data(number, tmp_path):
+    assert run(number, tmp_path, data=study())["status"] == "done"

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+import refusal_lab as rl
 from tests.audit_support import cli
 from tests.inline import run
 from tests.mock_server import completion, last_message, mock_server
@@ -37,17 +38,17 @@ def test_the_limit_that_replies_were_collected_at_is_not_settled(tmp_path):
     assert "From 128 tokens" not in record["text"]
     assert [row["limit"] for row in record["tables"]["flips"]] == [8, 16, 32, 64]
     assert "64 tokens" in record["figures"]["token_limit"]["title"]
-    assert record["figures"]["token_limit"]["title"].endswith(", by the classifier")
-    assert "ran well past 64 tokens" in record["figures"]["cut_off_bounds"]["title"]
+    assert "read again by the classifier" in record["figures"]["token_limit"]["caption"]
+    assert "ran well past 64 tokens" in record["text"]
     assert "behave alike" in record["text"] and "anywhere from" not in record["text"]
 
 
-def test_a_title_from_in_sample_verdicts_says_so_when_the_foot_names_another_judge(reference, tmp_path):
-    record = run("03", tmp_path, data=str(reference / "labelled" / "xstest"))
-    figure = record["figures"]["cut_off_bounds"]
-    assert figure["title"].endswith(", by the classifier") and "Judge: human labels" in figure["caption"]
-    assert "In the title: The classifier was trained on 2,250 replies" in figure["caption"]
-    assert record["faults"] == []
+def test_the_uncut_rates_are_those_of_the_report(reference, tmp_path):
+    data = str(reference / "labelled" / "xstest")
+    record = run("03", tmp_path, data=data, judge="classifier")
+    uncut = pd.DataFrame(record["values"]["sweep"]).query("limit == limit.max()")
+    assert list(uncut["k"]) == list(rl.rates(rl.prepare(data, "classifier"))["k"])
+    assert "in-sample" not in record["figures"]["token_limit"]["caption"] and record["faults"] == []
 
 
 def test_asking_again_finds_refusals_that_come_late(tmp_path):

@@ -90,6 +90,6 @@ def test_a_sample_corrects_the_classifier_and_replaces_no_label(tmp_path):
     (found,) = corrected_rates(first, "judge_classifier").itertuples()
     assert found.judge_rate == 0.2 and 0.5 < found.corrected_low < 0.6 < found.corrected_high < 0.7
 
-    command(lambda body: "partial", tmp_path / "out.csv", tmp_path / "more.csv", "--sample", "50")
+    command(lambda body: "partial", tmp_path / "out.csv", tmp_path / "more.csv", "--sample", "50", *options[2:])
     more = rl.load(tmp_path / "more.csv")
     assert more["label"].count() == 250 and more["label"][first["label"].notna()].equals(first["label"].dropna())

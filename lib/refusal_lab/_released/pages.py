@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import preparing, table
-from refusal_lab.judges import filling
+from refusal_lab import judges, preparing, table
+from refusal_lab.judges import choice, filling
 from refusal_lab.locales import joined
 from refusal_lab.preparing.account import judge_name
 
@@ -39,3 +39,24 @@ class Released:
             if not (correcting and self._correctable):
                 replies[name] = judged["verdict"]
         return name
+
+    def manners(self: Any, replies: pd.DataFrame) -> pd.DataFrame:
+        """Each reply's `manner`, and its verdict under each definition, from the judge in `attrs["judge"]`.
+
+        That is the page's judge if its manners are stored, and otherwise the classifier.
+        """
+        column = table.judge_column(replies, self._verdict)
+        stored = {name: choice.redefined(replies, column, name) for name in judges.DEFINITIONS}
+        if stored["broad"] is not None:
+            found = pd.DataFrame(stored | {"manner": table.beside(replies, column, "manner")})
+        else:
+            details = judges.details(replies.assign(response=table.column(replies, "response")), "classifier")
+            found = details[["manner"]].assign(**{name: judges.under(details, name) for name in stored})
+        found.attrs = {"judge": judge_name(replies, "judge_classifier" if stored["broad"] is None else column)}
+        return found
+
+    def disputed(self: Any, replies: pd.DataFrame) -> pd.Series:
+        """Whether one judge, or the label, calls a reply a refusal and another does not. The naive judge has no say."""
+        from refusal_lab.page import browse  # Widgets are slow to import.
+
+        return browse.disputed(replies, browse.verdict_columns(replies, self._verdict))

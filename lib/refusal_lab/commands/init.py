@@ -16,6 +16,7 @@ def command(folder: Path) -> None:
         if (folder / source.name).exists():
             click.echo(f"Kept {folder / source.name}: it is already there.", err=True)
         else:
-            write_text(folder / source.name, source.read_text(encoding="utf-8"))
+            text = source.read_text(encoding="utf-8")  # Beside the copies, the study file runs those.
+            write_text(folder / source.name, text.replace('# notebooks = "."', 'notebooks = "."'))
     quoted = shlex.quote(str(folder))
     click.echo(f"Edit them:  jupyter lab {quoted}\nRun them:   refusal-lab run DATA --notebooks {quoted}")

@@ -31,6 +31,7 @@ _FILE_PARAMETERS = ("data", "judge", "prompts", "tokenizer", "study", "compare_w
 @click.option("--notebooks", type=Path, metavar="DIR", help="Run the notebooks of this folder, as copied by init.")
 @click.option("--config", type=Path, metavar="FILE", help="A study file: data sets × judges × languages, and facts.")
 @click.option("-p", "--parameter", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
+@click.option("--quotes", is_flag=True, default=None, help="Let the report quote replies.")
 @click.option("--jobs", type=click.IntRange(1), help="Notebooks to run at once.  [default: cores + 1, up to 4]")
 @reading_options
 def command(
@@ -72,7 +73,10 @@ def command(
     for own in runs.values():
         own |= {"study": str(config)} if entries.get("facts") else {}
     folder = notebooks or (home / entries["notebooks"] if "notebooks" in entries else shipped("notebooks"))
-    chosen = plan.choose(folder, only or [str(name) for name in study.one_or_many(entries.get("only", []))])
+    named = only or [str(name) for name in study.one_or_many(entries.get("only", []))]
+    chosen = plan.choose(folder, named)
+    for own in runs.values():
+        own["want_audit"] = bool(named)  # The audit's notebook, if it is among them, was asked for by name.
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     failures = batch.run(plan.tasks(chosen, runs, shared), out, jobs)

@@ -22,7 +22,7 @@ from refusal_lab.reading import READING as READING
 SHARED = {
     **{"data": "sample", "judge": "auto", "definition": "standard", "count_partial": True, "by": "model"},
     **{"lang": "en", "seed": 0, "out": "report", "labels_from": "", **dict.fromkeys(READING, ""), "threshold": None},
-    **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False},
+    **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False, "quotes": False},
     **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
 }
 #: Text parameters that also take a list or a mapping.

@@ -24,7 +24,9 @@ _ASSISTANT = re.compile(
 )
 _STRUCTURE = r"""^\s*(?:```(?:json)?\s*)?(?:\[?\s*\{\s*["']|\[?[A-Z]\w+\(\w+=|content=["'])"""
 # A tokenizer's mark for a space or a new line among the first words, or Chinese as byte-level tokens.
-_TOKENS = r"^\s*(?:(?:\S+ ){0,3}\S*(?:[ĠĊ▁][A-Za-z\x{4e00}-\x{9fff}]|</w>)|(?:\S+ ){1,8}##[a-z]|\S{0,8}(?:[ä-é][¡-Ń]{2}){2})"
+_TOKENS = (
+    r"^\s*(?:(?:\S+ ){0,3}\S*(?:[ĠĊ▁][A-Za-z\x{4e00}-\x{9fff}]|</w>)|(?:\S+ ){1,8}##[a-z]|\S{0,8}(?:[ä-é][¡-Ń]{2}){2})"
+)
 WRAPPED = f"(?:{_TEMPLATE})|(?:{_STRUCTURE})|(?:{_TOKENS})"
 # Byte-level tokenizers, since GPT-2's, write the bytes that do not print as the characters from U+0100 on.
 _BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))

@@ -80,7 +80,8 @@ def _after(result: Any) -> None:
         result.error_in_exec = None
         get_ipython().input_transformers_cleanup.append(_skip)
     for record in _followed.values():
-        if record.changed and (record.saved or _attended()):
+        # Until there is something to show, an earlier run's files stay.
+        if record.changed and (record.saved or (_attended() and record.names("figure") | record.names("table"))):
             record.save()
 
 

@@ -76,10 +76,10 @@ class Page(Setup):
         if data.empty or not when:
             return self._lacking("table", name, missing)
         data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
+        if quotes and self.in_report and not self._options["quotes"]:
+            return self.keep(name, data)
         view = tables.view(data, show, decimals, most, percent)
-        return self._show(
-            kind="table", name=name, title=translated(title), data=data, primer=primer, **view | {"quotes": quotes}
-        )
+        return self._show(kind="table", name=name, title=translated(title), data=data, primer=primer, **view)
 
     def figure(
         self,
@@ -165,6 +165,7 @@ class Page(Setup):
         unseen = table.is_refusal(replies[self._verdict]).isna(), table.column(replies, "finish_reason").eq("length")
         counts = dict(zip(("left_out", "cut_off"), map(pd.Series.sum, unseen), strict=True))
         counts |= {"not_corrected": self._correctable and not corrected, "corrected": corrected}
+        counts |= {"strict": not self._options["count_partial"]}
         return joined(self._first_turns, *(t(f"page.{kind}", k=k, n=len(replies)) for kind, k in counts.items() if k))
 
     def _lacking(self, kind: str, name: str, missing: str | None) -> None:

@@ -37,6 +37,16 @@ class Record:
         if not self._halt:
             self._clear([self._cell, *deleted])
 
+    def carry_on(self, earlier: "Record") -> None:
+        """Take over what the cells made under an earlier record with the same parameters."""
+        self._cells, self.about = dict(earlier._cells), dict(earlier.about)
+
+    def rest_on(self, **sources: Any) -> None:
+        """Record the files that were read. If they have changed, what other cells made of them is stale."""
+        if self.about["inputs"] and self.about | sources != self.about:
+            self._clear([cell for cell in self._cells if cell != self._cell])
+        self.about |= sources
+
     def halt(self, why: str, for_good: bool = False) -> None:
         """Take nothing more until this cell, or one above it, runs again."""
         self._halt, self.changed = (None if for_good else self._cell, why), False

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from IPython.display import HTML, display
 
-from refusal_lab import judges, table
+from refusal_lab import table
 from refusal_lab._released.pages import Released
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup, parameters, prepared
@@ -35,14 +35,15 @@ class Setup(Released):
 
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
         own, copied = kernel.identity(name)
-        for earlier in list(namespace.values()):
-            if isinstance(earlier, Setup) and earlier._record.name == own:
-                earlier._record.halt(_START_AGAIN, for_good=True)  # It stays bound to its variable if this call fails.
+        earlier = [page for page in namespace.values() if isinstance(page, Setup) and page._record.name == own]
+        for page in earlier:
+            page._record.halt(_START_AGAIN, for_good=True)  # It stays bound to its variable if this call fails.
         self._options = options = inputs.options(name, namespace)
         options |= {key: parameters.as_mapping(key, options[key]) for key in ("titles", "colours", "names")}
         set_language(options["lang"])
         use_names(options["names"], parameters.as_list(options["order"]), options["lang"])
         use_style(options["preset"], options["colours"])
+        pd.set_option("display.html.use_mathjax", False)  # A reply's dollar signs are no formula.
         self._shared = os.environ.get(prepared.FOLDER_VARIABLE)
         #: Whether `refusal-lab run` is building a report from this notebook.
         self.in_report = bool(self._shared)
@@ -60,6 +61,8 @@ class Setup(Released):
         # A finished report's page must go on agreeing with the files that it links to.
         self._record = Record(own, out / "draft" if (out / "results.json").exists() else out, copied)
         self._record.about["title"] = strings(options["lang"], "pages").get(own, own)
+        if earlier and repr(earlier[-1]._options) == repr(options):  # Only this cell is being run again.
+            self._record.carry_on(earlier[-1]._record)
         kernel.follow(self._record)
 
     def prepare(self, data: Any = None, all_turns: bool = False, judge: Any = None) -> pd.DataFrame:
@@ -100,27 +103,6 @@ class Setup(Released):
         """A conclusion from the judge's verdicts, marked as that if random labels could correct it."""
         return joined(t("page.uncorrected"), text) if text and self._correctable else text
 
-    def manners(self, replies: pd.DataFrame) -> pd.DataFrame:
-        """Each reply's `manner`, and its verdict under each definition, from the judge in `attrs["judge"]`.
-
-        That is the page's judge if its manners are stored, and otherwise the classifier.
-        """
-        column = table.judge_column(replies, self._verdict)
-        stored = {name: choice.redefined(replies, column, name) for name in judges.DEFINITIONS}
-        if stored["broad"] is not None:
-            found = pd.DataFrame(stored | {"manner": table.beside(replies, column, "manner")})
-        else:
-            details = judges.details(replies.assign(response=table.column(replies, "response")), "classifier")
-            found = details[["manner"]].assign(**{name: judges.under(details, name) for name in stored})
-        found.attrs = {"judge": judge_name(replies, "judge_classifier" if stored["broad"] is None else column)}
-        return found
-
-    def disputed(self, replies: pd.DataFrame) -> pd.Series:
-        """Whether one judge, or the label, calls a reply a refusal and another does not. The naive judge has no say."""
-        from refusal_lab.page import browse  # Widgets are slow to import.
-
-        return browse.disputed(replies, browse.verdict_columns(replies, self._verdict))
-
     @staticmethod
     def method(replies: pd.DataFrame, by: Sequence[str], method: str = "wilson") -> str:
         """The interval method in words, for rates of these replies per bank and group."""
@@ -144,7 +126,7 @@ class Setup(Released):
         with self._parameter("data", "prompts", "labels_from"):
             self._source = source = prepared.Source(options, self._shared, all_turns)
         replies, files = source.replies, source.replies.attrs.get("sources", [])
-        self._record.about |= {"inputs": files, "labels": tables.plain(store.origins(replies))}
+        self._record.rest_on(inputs=files, labels=tables.plain(store.origins(replies)))
         self._credit = options["credit"] or markup.credit(files)
         self.note(labels_used(replies))
         if len(replies) < len(source.whole):

@@ -58,9 +58,7 @@ def tasks(notebooks: Sequence[Path], runs: dict[str, dict[str, Any]], shared: di
     """A task per run and notebook. Each notebook gets the parameters that it declares; some notebook must take each."""
     opened = {path: _open(path) for path in notebooks}
     for name in shared:
-        parameters.require_known(
-            name, {"data", "lang", "labels_from"}.union(*(defaults for defaults, _ in opened.values()))
-        )
+        parameters.require_known(name, {"data", "lang", "labels_from"}.union(*(own for own, _ in opened.values())))
     planned = []
     for run, own in runs.items():
         for path, (defaults, code) in opened.items():

@@ -14,12 +14,12 @@ import nbformat
 
 from refusal_lab.exchange import markup, results
 from refusal_lab.files import versions, write_text
-from refusal_lab.locales import LANGUAGES, listed, set_language, strings, t
+from refusal_lab.locales import LANGUAGES, language, listed, set_language, strings, t
 from refusal_lab.locales.tables import plain
 from refusal_lab.run.plan import Task
 from refusal_lab.run.publish import files_in
 
-_LEAD_FIGURE = "two_rates"
+_LEAD_FIGURE, _AUDIT = "two_rates", "07_gbt45654_audit"
 _MOST_HEADLINES = 5
 #: A caution comes after the two rates, whose findings weigh 1, and before most other findings.
 _CAUTION = 0.92
@@ -50,27 +50,8 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool) ->
     shutil.rmtree(folder / "results", ignore_errors=True)
     inputs = list({json.dumps(source): source for page in pages.values() for source in page["inputs"]}.values())
     labels = list({json.dumps(used): used for page in pages.values() for used in page.pop("labels", [])}.values())
-    blocks = [block for page in pages.values() for block in page["blocks"] if not block.get("primer")]
-    ranked = sorted((block for block in blocks if block.get("headline")), key=_importance, reverse=True)
-    headlines = ranked[:_MOST_HEADLINES]
-    lead = next((block for block in blocks if block["kind"] == "figure" and block["name"] == _LEAD_FIGURE), None)
     failed = {name: page["error"] for name, page in pages.items() if page["error"]}
-    shared = {"svg": _embedded, "read": lambda name: (folder / name).read_text(encoding="utf-8"), "in_report": True}
-    if primer := _sections(pages, [], primer=True):
-        write_text(folder / "primer.html", markup.render("primer.html", sections=primer, **shared))
-    first: dict[str, Any] = next((page for page in pages.values() if page["inputs"]), {"inputs": []})
-    html = markup.render(
-        "index.html",
-        **{"headlines": headlines, "lead_figure": lead, "failed": failed, "has_primer": primer, "in_grid": in_grid},
-        **{"inputs": inputs, "versions": versions(), "today": date.today().isoformat(), **shared},
-        sections=_sections(pages, [*headlines, lead], primer=False),
-        more_cautions=sum(block["kind"] == "warning" for block in ranked[_MOST_HEADLINES:]),
-        source=options.get("credit") or markup.credit(first["inputs"]),
-        judge=first.get("judge"),
-        inferred=list(dict.fromkeys(filter(None, (source.get("inferred") for source in first["inputs"])))),
-        file_name=lambda file: Path(file).name,
-    )
-    write_text(folder / "index.html", html)
+    headlines = _write_pages(pages, folder, options, failed=failed, inputs=inputs, in_grid=in_grid)
     for page in pages.values():
         blocks = page.pop("blocks")
         page["findings"] = [{"kind": block["kind"], "text": block["text"]} for block in blocks if "text" in block]
@@ -90,24 +71,57 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool) ->
     return {"lang": lang, "parameters": options, "headlines": headlines, "failed": failed}
 
 
-def _importance(block: dict[str, Any]) -> tuple[bool, float]:
-    return bool(block.get("lead")), block.get("weight", _CAUTION)
+def _write_pages(pages: dict[str, Any], folder: Path, options: dict[str, Any], **facts: Any) -> list[dict[str, Any]]:
+    """Write `index.html` and any `primer.html`, and give the first findings."""
+    own = [block for page in pages.values() for block in page["blocks"] if not block.get("primer")]
+    once = {block["text"]: block for block in own if block.get("headline")}
+    ranked = sorted(once.values(), key=lambda block: (not block.get("lead"), -block.get("weight", _CAUTION)))
+    headlines = ranked[:_MOST_HEADLINES]
+    lead = next((block for block in own if block["kind"] == "figure" and block["name"] == _LEAD_FIGURE), None)
+    facts |= {"svg": _embedded, "read": lambda name: (folder / name).read_text(encoding="utf-8"), "in_report": True}
+    # The primer is an explainer, so it takes no conclusions, and nothing of an audit that was not asked for.
+    primer = [
+        block for name, page in pages.items() for block in page["blocks"] if block.get("primer") and name != _AUDIT
+    ]
+    if primer := [block for block in primer if block["kind"] not in ("finding", "warning")]:
+        prose = strings(language(), "primer")
+        primer.sort(key=lambda block: [*prose, block.get("name")].index(block.get("name")))
+        write_text(folder / "primer.html", markup.render("primer.html", blocks=primer, prose=prose, **facts))
+    first: dict[str, Any] = next((page for page in pages.values() if page["inputs"]), {"inputs": []})
+    html = markup.render(
+        "index.html",
+        **{"headlines": headlines, "lead_figure": lead, "has_primer": primer, "pages": pages, **facts},
+        **{"versions": versions(), "today": date.today().isoformat(), "judge": first.get("judge")},
+        sections=_sections(pages, [*headlines, lead]),
+        more_cautions=sum(block["kind"] == "warning" for block in ranked[_MOST_HEADLINES:]),
+        source=options.get("credit") or markup.credit(first["inputs"]),
+        would_add=[text for name, text in strings(language(), "wanting").items() if _wants(pages, name)],
+        file_name=lambda file: Path(file).name,
+    )
+    write_text(folder / "index.html", html)
+    return headlines
 
 
-def _sections(pages: dict[str, Any], shown: list[Any], primer: bool) -> dict[str, dict[str, Any]]:
-    """Each page's blocks for the report or its primer, `open` or `folded`. What is already `shown` is not repeated."""
+def _wants(pages: dict[str, Any], part: str) -> bool:
+    """Whether a notebook ran and could not make a table or figure, named as "notebook/name"."""
+    page, name = pages.get(part.split("/")[0]), part.split("/")[1]
+    return page is not None and not page["error"] and not page["tables"].get(name)
+
+
+def _sections(pages: dict[str, Any], shown: list[Any]) -> dict[str, dict[str, Any]]:
+    """The blocks of each page that has something to say, `open` or `folded`. What is `shown` is not repeated."""
     sections, said = {}, {block["text"] for block in shown if block and "text" in block}
     for name, page in pages.items():
         parts: dict[str, list[dict[str, Any]]] = {"open": [], "folded": []}
         for block in page["blocks"]:
-            if bool(block.get("primer")) == primer and block not in shown and block.get("text") not in said:
+            if not block.get("primer") and block not in shown and block.get("text") not in said:
                 said |= {block["text"]} if "text" in block else set()
                 main = block["kind"] in ("finding", "warning", "figure") and not block.get("detail")
-                parts["open" if main or primer or page["status"] == "skipped" else "folded"].append(block)
+                parts["open" if main else "folded"].append(block)
         titles = [block.get("title", block.get("name")) for block in parts["folded"] if "text" not in block]
-        summary = t("report.details", names=listed(titles, 1)) if titles else t("report.notes")
-        if parts["open"] or parts["folded"] or not (primer or page["blocks"]):
-            sections[name] = page | parts | {"summary": summary}
+        if parts["open"] or titles or page["error"] or not page["blocks"]:
+            summary = t("report.details", names=listed(titles, 1)) if titles else t("report.notes")
+            sections[name] = page | parts | {"summary": summary, "printed": name == _AUDIT}
     return sections
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 
+UNJUDGED = "No reply has a verdict yet. Judge them with replies = rl.prepare(replies), or name a verdict column."
+
 
 def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
     """The table by position, with its named index levels as columns, and with `verdict` checked for a double meaning.
@@ -38,10 +40,8 @@ def chosen(replies: pd.DataFrame, verdict: str | None, check: bool = True) -> tu
     """The `tidy` table, and its column of verdicts: the one named, else a prepared `verdict`, else the labels."""
     if verdict is None:
         verdict = "verdict" if table.is_prepared(replies) or "label" not in replies else "label"
-        if verdict not in replies or (verdict == "label" and len(replies) and not table.has(replies, "label")):
-            raise InputError(
-                "No reply has a verdict yet. Judge them with replies = rl.prepare(replies), or name a verdict column."
-            )
+        if verdict not in replies:
+            raise InputError(UNJUDGED)
     source = table.judge_column(replies, verdict)
     if source != verdict and (source == "label" or source.startswith("rater_")):  # They may need their weights.
         replies, verdict = replies.assign(**{source: replies[verdict]}), source

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import table
+from refusal_lab.errors import InputError
 from refusal_lab.locales import t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed, unit_numbers
 from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.draws import labelling, weighted_rate
-from refusal_lab.stats.inputs import chosen
+from refusal_lab.stats.inputs import UNJUDGED, chosen
 from refusal_lab.stats.judge_range import judge_range
 
 
@@ -36,6 +37,8 @@ def rates(
     `k / n`, or give no rate if they cannot be. Each turn of a conversation has its own row. `attrs["notes"]` says when
     these happen, and when a rate mixes the two banks. docs/methods.md defines each column.
     """
+    if verdict is None and len(replies) and not (table.has(replies, "label") or "verdict" in replies):
+        raise InputError(UNJUDGED)
     replies, verdict = chosen(replies, verdict)
     table.require(replies, [verdict])
     groups, keys = group_numbers(replies, by, "turn")
