@@ -142,6 +142,35 @@ def stratified(rate: float, repeats: int, draws: int, rng: Generator) -> Iterato
         yield {"method": name} | scored(found[f"{name}_low"].to_numpy(), found[f"{name}_high"].to_numpy(), rate)
 
 
+def team(rate: float, second: str, disputed: float, draws: int, rng: Generator) -> Iterator[Row]:
+    """`corrected_rates` on 600 replies, after 40 labels within one judge's verdicts and 60 from a `second` draw.
+
+    A sixth of the replies are hard, refusals three times as often as answers. Judges err most on those, and raters
+    leave the share `disputed` of them unsettled. `dropped` is the interval if the disputes are left out.
+    """
+    rows = pd.DataFrame({"model": np.repeat(np.arange(draws), 600), "random": True})
+    human = rng.random(len(rows)) < rate
+    hard = rng.random(len(rows)) < np.where(human, 3, 1) / (6 + 12 * rate)
+    words = pd.array(["complied", "refused"], dtype="str")
+    for judge, errs in (("judge_x", 0.3), ("judge_y", 0.5)):
+        rows[judge] = words[(human ^ (rng.random(len(rows)) < np.where(hard, errs, 0.02))).astype(int)]
+    first, later = (
+        rng.random(len(rows)) < size / rows[mark].nunique() / rows.groupby(["model", mark])["model"].transform("size")
+        for size, mark in ((40, "judge_x"), (60, second))
+    )
+    rows["label_draw"] = pd.Series("judge_x", rows.index).where(first).mask(later, second)
+    rows["draw_also"] = pd.Series("judge_x", rows.index).where(first & later & (second != "judge_x"))
+    differ = hard & (rng.random(len(rows)) < disputed)
+    rows["rater_a"], rows["rater_b"] = (
+        pd.Series(words[said.astype(int)]).where(first | later) for said in (human, human ^ differ)
+    )
+    rows = rows.assign(label=rows["rater_a"].where(~differ), prompt_id=rows.index).drop(columns="random")
+    tables = {"corrected": rows} | ({"dropped": rows.drop(columns="rater_b")} if disputed else {})
+    for name, given in tables.items():
+        found = corrected_rates(given, "judge_x", "model")
+        yield {"method": name} | scored(found["corrected_low"].to_numpy(), found["corrected_high"].to_numpy(), rate)
+
+
 def agreement(shares: np.ndarray, labelled: int, draws: int, rng: Generator) -> Iterator[Row]:
     """The interval for κ, over the draws in which κ is defined."""
     low, high = for_each(rng.multinomial(labelled, shares, draws), lambda row: kappa(row.reshape(2, 2)))
@@ -183,6 +212,9 @@ def scenarios(folder: Path, draws: int) -> Iterator[tuple[str, str, Callable[[Ge
     for rate, judge, labelled in product((0.03, 0.1, 0.5), JUDGES[:3], (50, 250)):
         name = f"rate={rate} sensitivity={judge[0]} specificity={judge[1]}"
         yield "kappa", name, partial(agreement, imagined(rate, *judge), labelled, draws // 4)
+    for disputed, second, rate in product((0, 0.6), ("judge_x", "judge_y", "random"), (0.05, 0.3, 0.9)):
+        study = "disputes" if disputed else "two_draws"
+        yield study, f"second={second}", partial(team, rate, second, disputed, draws // 4)
 
 
 def summary(totals: pd.DataFrame) -> pd.DataFrame:
