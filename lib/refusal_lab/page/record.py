@@ -12,6 +12,8 @@ from refusal_lab.locales.tables import plain
 
 #: A block of the report, with its table's `rows`; or a `value`.
 Entry = dict[str, Any]
+#: Stands for the filter's cell, whose place is unknown where an edited cell looks like a new one.
+_FILTER = "\0filter"
 
 
 class Record:
@@ -50,6 +52,13 @@ class Record:
     def halt(self, why: str, for_good: bool = False) -> None:
         """Take nothing more until this cell, or one above it, runs again."""
         self._halt, self.changed = (None if for_good else self._cell, why), False
+
+    def hold(self, why: str) -> None:
+        """Take nothing while the filter leaves no rows; an empty `why` says that it has some again."""
+        if why:
+            self._halt, self.changed = (_FILTER, why), False
+        elif self._halt and self._halt[0] == _FILTER:
+            self._halt = None
 
     def check(self) -> None:
         """Raise if what is being made would rest on the variables of an earlier run."""

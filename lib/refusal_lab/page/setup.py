@@ -92,8 +92,8 @@ class Setup(Released):
 
     def groups(self, replies: pd.DataFrame) -> list[str]:
         """The columns in `by`, less `expected`, which always splits a rate. The page is now about these `replies`."""
+        self._record.hold(_START_AGAIN * replies.empty)
         if replies.empty:
-            self._record.halt(_START_AGAIN)
             raise InputError("The filter leaves no reply, so nothing is saved. Widen it, and run this cell again.")
         if table.is_prepared(replies):
             self._use(replies, "verdict")

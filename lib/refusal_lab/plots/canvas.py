@@ -14,7 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patheffects import Stroke
 from matplotlib.text import Annotation, Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 
 from refusal_lab.errors import InputError
 from refusal_lab.files import atomic
@@ -203,6 +203,9 @@ def frame(figure: Figure, title: str, subtitle: str = "", foot: str = "") -> Non
     figure.set_layout_engine(engine)
     engine.execute(figure)
     figure.set_layout_engine(None)
+    for ax in figure.axes:  # The solver's last digits vary from run to run, and an SVG's ids are hashed from them.
+        ax.set_position(Bbox(ax.get_position(original=True).get_points().round(7)))
+        ax.set_in_layout(True)
     for step in _pending.pop(figure, []):
         step()
 
