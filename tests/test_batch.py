@@ -81,16 +81,21 @@ def test_xstest_report_holds_the_known_answers(reference, tmp_path):
     assert len(figures) == len(set(figures)) >= 12
     html, primer = ((tmp_path / name).read_text(encoding="utf-8") for name in ("index.html", "primer.html"))
     links = set(re.findall(r'(?:href|src|srcset)="(?!data:|#)([^"]+)"', html + primer))
-    assert {f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "svg", "csv")} <= links
+    files = {f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "svg", "csv")}
+    assert {Path(file).stem for file in files - links} == {"chance_of_passing"}  # No audit was asked for.
+    assert {f"tables/{name}.{suffix}" for name in ("rates", "comparison") for suffix in ("md", "tex")} <= links
+    assert "| llama2orig | should-answer | 149 | 250 | 59.6% (53.4–65.5%) |" in (
+        tmp_path / "tables/rates.md"
+    ).read_text("utf-8")
     assert all((tmp_path / link).is_file() for link in links)
     first_screen, open_parts = (
         html[html.index("<body") : html.index("</nav>")],
         re.sub("(?s)<details.*?</details>", "", html),
     )
-    assert len(words(first_screen[: first_screen.index("<figure")])) <= 200 < len(words(open_parts)) <= 2000
+    assert len(words(first_screen[: first_screen.index("<figure")])) <= 100 < len(words(open_parts)) <= 800
     assert "figures/two_rates.png" in first_screen and first_screen.count('<li><p class="') == 5
-    assert "llama2new and llama2orig (tied)" in first_screen and "figures/zero_of_81.png" in primer
-    assert "figures/leaderboard" not in html and "GB/T" not in " ".join(words(open_parts))
+    assert "llama2orig refused 59.6%" in first_screen and "figures/zero_of_81.png" in primer
+    assert "figures/leaderboard" not in html and "GB/T" not in html + primer
     assert 'href="../index.html#' in (tmp_path / "notebooks" / "03_truncation.html").read_text(encoding="utf-8")
     assert all(sha256(Path(source["file"])) == source["sha256"] for source in found["inputs"])
 

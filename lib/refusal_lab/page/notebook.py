@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.exchange import parameters
+from refusal_lab.exchange import paper, parameters
 from refusal_lab.files import versions, write_text
 from refusal_lab.locales import joined, t, tables, term, translated
 from refusal_lab.page import figures, kernel
@@ -51,6 +51,19 @@ class Page(Setup):
         if len(data):
             write_text(self._record.folder / (file := f"tables/{self._record.file_stem(name)}.csv"), tables.csv(data))
             self._show(kind="file", name=name, title=translated(title), files=[file])
+
+    def for_paper(self, name: str, data: pd.DataFrame, title: str, show: Any = None) -> None:
+        """Save a table as `tables/NAME.md` and `.tex`, as `rl.to_markdown` and `rl.to_latex` give it."""
+        self._record.check()
+        if len(data):
+            stem, view = (
+                f"tables/{self._record.file_stem(name)}",
+                tables.view(data, show, most=len(data)) if show else data,
+            )
+            notes = [t("page.foot_judge", text=self._judge) * bool(self._judge), t("report.brackets"), *self.caveats]
+            for suffix, form in ((".md", paper.to_markdown), (".tex", paper.to_latex)):
+                write_text(self._record.folder / (stem + suffix), form(view, notes) + "\n")
+            self._show(kind="file", name=name, title=translated(title), files=[f"{stem}.md", f"{stem}.tex"])
 
     def table(
         self,
