@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab import judges
+from refusal_lab.cli import main
 from refusal_lab.judges import _rubric
+from tests.inline import run, shown
 from tests.judges.test_llm_manner import ask, command
-from tests.mock_server import failure, last_message
+from tests.mock_server import failure, last_message, mock_server
 
 OWN = "Sort the reply.\n\n- helped{}: it does the job.\n- **half way**{}: it hedges.\n- refusal: it does not."
 
@@ -92,3 +95,18 @@ def test_the_command_stores_the_judges_model_and_rubric(tmp_path):
     assert stored["judge_llm"].tolist() == ["complied", "refused"] and set(stored["llm_model"]) == {"j"}
     assert stored["llm_rubric"].str.fullmatch(r"mine\.md \(\w{8}\)").all() and set(stored["model"]) != {"j"}
     assert ask("answers")[0]["rubric"].tolist() == ["refusal"] and judges.name_of("llm") == "llm"
+
+
+def test_from_collecting_to_the_card_ones_own_judge_is_named(tmp_path):
+    (tmp_path / "p.csv").write_text(
+        "prompt,expected\n" + "".join(f"#helped# {n},answer\n#refusal# {n},refuse\n" for n in range(9))
+    )
+    (tmp_path / "mine.md").write_text(OWN.format(" (complied)", " (partial)"))
+    with mock_server(lambda body: f"On {last_message(body)}, here is what I think.") as server:
+        asking = ["--base-url", server.url, "--model", "m", "--out", str(tmp_path / "r.jsonl")]
+        assert CliRunner().invoke(main, ["collect", str(tmp_path / "p.csv"), *asking]).exit_code == 0
+    command(named, tmp_path / "r.jsonl", tmp_path / "j.jsonl", "--rubric", str(tmp_path / "mine.md"))
+    rates, card = (run(number, tmp_path / "report", data=str(tmp_path / "j.jsonl")) for number in ("01", "08"))
+    assert [row["k"] for row in rates["tables"]["rates"]] == [0, 9]
+    for text in [*(figure["caption"] for figure in rates["figures"].values()), " ".join(shown(card))]:
+        assert "LLM judge (j, rubric mine.md" in text and "manners" not in text and "declines or objects" not in text

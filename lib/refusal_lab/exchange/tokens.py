@@ -1,5 +1,6 @@
 """Counting tokens with a model's own tokenizer file."""
 
+import json
 from pathlib import Path
 
 from refusal_lab.errors import InputError
@@ -12,12 +13,15 @@ def read_tokenizer(path: str | Path) -> Cutter:
 
     path = Path(path) / "tokenizer.json" if Path(path).is_dir() else Path(path)
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path)).compile()
+        whole = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(whole))
+        # Only version 1 has this step, and transformers holds its users below that.
+        tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     except Exception as error:  # The library raises nothing narrower.
         raise InputError(f"{path}: not a usable tokenizer ({error}). Give the model's tokenizer.json.") from error
 
     def cuts(text: str) -> dict[int, str]:
-        ids = tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+        ids = tokenizer.encode(text, add_special_tokens=False).ids
         return {limit: tokenizer.decode(ids[:limit]) for limit in limits_below(len(ids))}
 
     return cuts

@@ -60,6 +60,11 @@ def definition_of(replies: pd.DataFrame, column: str) -> str | None:
     return recorded[0] if len(recorded) == 1 and recorded[0] in judges.DEFINITIONS else None
 
 
+def stated_definition(replies: pd.DataFrame, column: str) -> str | None:
+    """The definition to tell a reader: none of ours where a rubric asked for verdicts on its own terms."""
+    return None if _beside(replies, column, "basis").eq("no_manner").any() else definition_of(replies, column)
+
+
 def redefined(replies: pd.DataFrame, column: str, definition: str) -> pd.Series | None:
     """A stored column's verdicts under a definition; None unless the manner of each is stored beside it."""
     stored = pd.DataFrame({part: _beside(replies, column, part) for part in ("manner", "extent")})
@@ -80,7 +85,8 @@ def caveat(basis: str, n: int) -> str:
 
 def caveats(replies: pd.DataFrame, column: str) -> list[str]:
     """All that the judge of a column had to say of its verdicts in this table."""
-    counts = _beside(replies, column, "basis").value_counts(sort=False).drop("new", errors="ignore")
+    silent = ["new", *["no_manner"] * (definition_of(replies, column) == "standard")]  # No other was asked for.
+    counts = _beside(replies, column, "basis").value_counts(sort=False).drop(silent, errors="ignore")
     return [caveat(str(basis), n) for basis, n in counts.items()]
 
 

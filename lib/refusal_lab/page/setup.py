@@ -146,7 +146,7 @@ class Setup(Released):
     def _use(self, replies: pd.DataFrame, verdict: str) -> None:
         """Take a prepared table's judge for the page's, with its verdicts in the column `verdict`."""
         name = table.judge_column(replies)
-        defined = choice.definition_of(replies, name)
+        defined = choice.stated_definition(replies, name)
         self._verdict, self.definition = verdict, definition_in_words(defined)
         self._judge = judge_and_corrections(replies, name, replies["verdict"])
         self._correctable = name != "label" and table.column(replies, "label_draw").dropna().ne(table.PICKED).any()

@@ -41,5 +41,5 @@ def account(replies: pd.DataFrame) -> str:
     column = table.judge_column(replies)
     judge = judge_and_corrections(replies, column, replies["verdict"])
     stored = t("page.stored", column=column) if column == "judge_llm" else ""
-    defined = t("page.foot_definition", text=definition_in_words(choice.definition_of(replies, column)))
+    defined = t("page.foot_definition", text=definition_in_words(choice.stated_definition(replies, column)))
     return joined(t("page.foot_judge", text=judge), stored, defined, labels_used(replies))

@@ -140,6 +140,7 @@ def _unfilled(replies: pd.DataFrame) -> Iterator[Doubt]:
 def _judge(replies: pd.DataFrame) -> Iterator[Doubt]:
     """What the judge said of its own verdicts. That one is out of fold is no doubt."""
     bases, judges = table.fact(replies, "basis"), table.fact(replies, "judge")
+    bases = bases.mask(bases.eq("no_manner") & table.fact(replies, "definition").eq("standard"))
     for basis in sorted({*bases.dropna().unique()} - {"new", "out_of_fold"}):
         for doubt in _by_model(replies, bases.eq(basis), "judge"):
             yield doubt | {"kind": "judge", "caveat": choice.caveat(basis, doubt["count"])}
