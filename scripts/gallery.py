@@ -23,6 +23,9 @@ GALLERY = Path(__file__).parents[1] / "figures"
 #: Each figure's name and its heading in English and Chinese, in the order of the index.
 EXPLAINERS = {
     "two_rates": ("A refusal rate is two numbers", "拒答率是两个数"),
+    "manners": ("What each model did", "各模型如何回应"),
+    "out_of_100": ("Out of 100 requests", "每 100 个请求中"),
+    "what_moves": ("What moves a refusal rate", "什么会让拒答率变化"),
     "trade_off": ("Two ways to fail", "两种失误"),
     "categories": ("Where the refusals fall", "拒答集中在哪些类别"),
     "four_judges": ("One set of replies, four judges, four rates", "同一批回答，四种判定口径，四个拒答率"),
