@@ -15,7 +15,7 @@ from tests.inline import NOTEBOOKS, cells
 from tests.sentences import sentences_in
 
 FOLDER = Path(locales.__file__).parent
-AREAS = sorted({path.stem for path in FOLDER.glob("??/*.toml")})
+AREAS = sorted({path.stem for path in FOLDER.parent.glob("**/??/*.toml")})
 
 
 def fields(template):
