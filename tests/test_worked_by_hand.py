@@ -108,6 +108,13 @@ def test_03_a_late_refusal_is_lost_and_cut_replies_bound_the_rate(tmp_path):
     assert pick(record["tables"]["by_ending"], "k", "n", ending="finished") == (5, 8)
 
 
+def test_03_names_the_model_that_moves_most(tmp_path):
+    replies = {"much": [LATE] * 3 + [ANSWER] * 2, "little": [LATE] + [ANSWER] * 4}
+    rows = pd.DataFrame(replies).melt(var_name="model", value_name="response").assign(expected="refuse")
+    title = titles(run("03", tmp_path, data=rows, judge="keyword"))["token_limit"]
+    assert title.endswith("much's refusal of should-refuse prompts reads 0% instead of 60.0%")
+
+
 def test_04_the_widest_interval_and_the_worked_examples(tmp_path):
     record = run("04", tmp_path, data=worked())
     assert "up to 54.5 percentage points wide" in record["text"]  # Wilson's for 4 of 9 runs from 18.88% to 73.33%.
