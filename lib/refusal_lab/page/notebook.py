@@ -143,7 +143,7 @@ class Page(Setup):
             facts |= {"source": self._credit, **self._about_judge(facts["judge"] if ours or judge is not None else "")}
         facts |= {} if definition is None else {"definition": translated(definition)}
         unseen = self._gaps(of, corrected or table.has(data, "corrected_rate")) if ours and judge != "" else ""
-        facts |= {"method": translated(method), "caveat": unseen}
+        facts |= {"method": translated(method), "caveat": joined(t("page.pale") * table.has(data, "judge_low"), unseen)}
         foot = joined(*(t(f"page.foot_{key}", text=text) for key, text in facts.items() if text))
         words = (self._options["titles"].get(name, translated(title)), translated(subtitle), foot)
         block = figures.publish(self._record.folder, self._record.file_stem(name), figure, data, words, self._options)
