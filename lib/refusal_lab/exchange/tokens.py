@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from refusal_lab.errors import InputError
 from refusal_lab.stats.truncation import Cutter, limits_below
@@ -14,7 +15,7 @@ def read_tokenizer(path: str | Path) -> Cutter:
     path = Path(path) / "tokenizer.json" if Path(path).is_dir() else Path(path)
     try:
         whole = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
-        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(whole))
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(whole))
         # Only version 1 has this step, and transformers holds its users below that.
         tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     except Exception as error:  # The library raises nothing narrower.
