@@ -15,6 +15,7 @@ import pytest
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import results
 from refusal_lab.files import sha256, shipped
+from refusal_lab.run import kernels
 from tests.released.surface import lost
 from tests.studies import saved, study
 
@@ -215,3 +216,11 @@ def test_results_of_format_1_open_and_newer_ones_are_refused(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps(stored | {"format": results.FORMAT + 1}))
     with pytest.raises(InputError, match="Upgrade"):
         results.read(tmp_path)
+
+
+def test_a_kernel_that_ends_just_before_it_is_told_to_is_no_failure():
+    with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as process:
+        kernel = kernels._Fork(process.pid)
+        assert kernel.poll() is None
+    kernel.send_signal(signal.SIGTERM)
+    assert kernel.poll() == 0

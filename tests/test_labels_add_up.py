@@ -75,7 +75,8 @@ def test_disputes_count_in_kappa_and_each_way_until_a_third_rater_settles_them(d
     calls = both["rater_ana"].eq("refused"), both["rater_bo"].eq("refused")
     kappa = f"{cohen_kappa_score(*calls, sample_weight=both['draw_weight'].astype(float)):.3f}"
     assert len(both) == 40 and kappa in second.text.value and kappa in cli("merge", "report/labels/draw_01").output
-    assert kappa in run("02", Path("report"), data=data)["text"]
+    raters = run("02", Path("report"), data=data)["tables"]["agreement"][0]
+    assert (raters["against"], raters["n"], f"{raters['kappa']:.3f}") == ("rater_bo", 40, kappa)
     assert disputed["labelled"].sum() == 40
     assert (disputed["corrected_low"] <= alone["corrected_low"]).all()
     assert (disputed["corrected_high"] >= alone["corrected_high"]).all()

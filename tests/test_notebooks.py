@@ -66,7 +66,7 @@ AWKWARD = {
     "conversations of labels": (
         conversations,
         {},
-        f"trade_off categories what_changed {OWN['02']} cut_off_share token_limit cut_off_bounds",
+        f"trade_off categories what_changed {OWN['02']} cut_off_share token_limit cut_off_bounds what_moves",
         "03 09",
     ),
     "odd names on a phone": (lambda: study(ODD_NAMES), {"preset": "phone", "lang": "zh"}, "", "06"),

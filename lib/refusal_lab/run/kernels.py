@@ -4,6 +4,7 @@ Importing pandas and matplotlib is a third of a notebook's time. So on Linux one
 is a fork of it. `multiprocessing` would do that too, but it imports from the working folder and reruns the main script.
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -80,3 +81,7 @@ class _Fork(psutil.Process):
 
     def poll(self) -> int | None:
         return None if self.is_running() else 0
+
+    def send_signal(self, sig: int) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):  # It can end between being polled and being told to.
+            super().send_signal(sig)
