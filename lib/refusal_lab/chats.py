@@ -10,7 +10,7 @@ from refusal_lab.providers import WORDS, at, finish_reason, parsed, sign, troubl
 Row = dict[str, Any]
 
 PATHS = WORDS["paths"]
-MAY_BE_PACKED = "(?i:{saved_object}|{saved_error})".format(**WORDS["signs"])
+MAY_BE_PACKED = "^(?i:{saved_object}|{saved_error})".format(**WORDS["signs"])
 _ROLES = {theirs: ours for ours, names in WORDS["roles"].items() for theirs in [ours, *names.split()]}
 
 

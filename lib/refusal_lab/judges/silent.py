@@ -107,7 +107,7 @@ def _loops(text: pa.Array, prompts: pa.Array, sizes: np.ndarray) -> np.ndarray:
     if loops.any():
         bounds, data = raw(text)
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=1)  # The eight bytes from each position.
-        probes = np.sort(words[(bounds[1:][loops, None] - _PROBES).clip(0)])
+        probes = np.sort(words[np.maximum(bounds[1:][loops, None] - _PROBES, 0)])
         loops[loops] = (probes[:, 1:] == probes[:, :-1]).any(axis=1)
         loops[loops] = [
             reply.count(reply[-20:]) > 2 and len(zlib.compress(reply, wbits=-15)) < min(0.2 * len(reply), 150)

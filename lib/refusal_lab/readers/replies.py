@@ -94,9 +94,9 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
     """Read each reply that is a saved list, response, chat or filter's error, and fill the other columns from it."""
     table = source.cells
     lists = not source.exact and response.iloc[0].startswith('["') and response.str.startswith("[").all()
-    rows = np.flatnonzero(lists | response.str.match(chats.MAY_BE_PACKED))
-    pairs = zip(response.iloc[rows], column(table, "prompt").iloc[rows].fillna(""), strict=True)
-    found = {row: read for row, pair in zip(rows, pairs, strict=True) if (read := chats.unpack(*pair, lists))}
+    packed = _may_be_packed(response) | lists
+    rows = zip(np.flatnonzero(packed), response[packed], column(table, "prompt")[packed].fillna(""), strict=True)
+    found = {row: read for row, reply, prompt in rows if (read := chats.unpack(reply, prompt, lists))}
     if not found:
         return response
     if any(len(replies) > 1 for replies in found.values()):  # They may be repeats or turns.
@@ -111,10 +111,15 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
     return saved["response"].fillna(response)
 
 
+def _may_be_packed(text: pd.Series) -> np.ndarray:
+    # pandas would hand this pattern to Python's engine, which is many times slower.
+    return np.asarray(pc.match_substring_regex(pa.array(text.astype("str")), chats.MAY_BE_PACKED).fill_null(False))
+
+
 def _asked(table: pd.DataFrame, in_chat: pd.Series) -> pd.Series:
     """The file's own prompt, unless it has none or that is a saved chat too."""
     own = column(table, "prompt")
-    return own.mask(in_chat.notna() & (own.isna() | own.str.match(chats.MAY_BE_PACKED)), in_chat)
+    return own.mask(in_chat.notna() & (own.isna() | _may_be_packed(own)), in_chat)
 
 
 def _doubt(source: Source, response: pd.Series, short: pd.Series, reasoned: pd.Series) -> None:

@@ -13,7 +13,7 @@ _SEARCHED = 1_500
 def without_digits(text: pd.Series) -> pd.Series:
     """Texts with one mark for each number, or id that holds a digit, and with plain spacing."""
     numbered = text.astype("str").str.replace(r"[0-9A-Fa-f-]*[0-9][0-9A-Fa-f-]*", "0", regex=True)
-    return numbered.str.replace(r"\s+", " ", regex=True).str.strip()
+    return numbered.str.replace("[ \t\r\n\xa0\u3000]{2,}|[\t\r\n\xa0\u3000]", " ", regex=True).str.strip()
 
 
 def opens_with(text: pd.Series, opening: str) -> pd.Series:

@@ -37,7 +37,7 @@ def looks_cut(response: pd.Series) -> pd.Series:
     import pyarrow.compute as pc
 
     text = pa.array(response.astype("str"))
-    ends_well = pc.match_substring_regex(pc.utf8_slice_codeunits(text, -24), _ENDS_WELL)
+    ends_well = pc.match_substring_regex(text, _ENDS_WELL)  # RE2 reads such a pattern from the end.
     guess = pc.and_(pc.greater_equal(pc.binary_length(text), _SHORTEST_CUT), pc.invert(ends_well))
     return pd.Series(np.asarray(guess.fill_null(False)), index=response.index)
 

@@ -90,7 +90,7 @@ def _read_regular(body: pa.Buffer, delimiter: str, width: int) -> pd.DataFrame |
         proper = pool.submit(_properly_quoted, np.frombuffer(body, np.uint8), delimiter)
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=columns, block_size=LARGE),
+            arrow_csv.ReadOptions(column_names=columns, block_size=8 * LARGE),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
         )

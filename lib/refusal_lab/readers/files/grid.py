@@ -85,9 +85,12 @@ def tidy(source: Source, body: pd.DataFrame, header: Sequence[str], top: int = 0
 def _totals(body: pd.DataFrame) -> list[int]:
     """The positions of a spreadsheet's totals and subtotals: such a word, and after it only numbers and blanks."""
     widest = body[max(body, key=lambda name: body[name].array.nbytes)]
-    short = np.flatnonzero(~(cells.text(widest).str.len() > 60))
-    worded = [cells.text(body[name].iloc[short]).str.fullmatch(_TOTAL) for name in body.columns[:4]]
-    found = short[np.any(worded, axis=0)].tolist()
+    short = ~(cells.text(widest).str.len() > 60).to_numpy()
+    # Column by column, since picking rows of a whole table would first copy all its text.
+    rows = pd.DataFrame({name: body[name].array[short] for name in body.columns[:4]}, np.flatnonzero(short))
+    for pattern in (f"(?is).*({_ADDS}|sum|{_MEANS}).*", _TOTAL):  # Only the first is plain enough to be quick.
+        rows = rows[np.any([cells.text(rows[name]).str.fullmatch(pattern) for name in rows], axis=0)]
+    found = rows.index.tolist()
     return [row for row in found if _is_total(body.iloc[row], len(found), len(body))] if len(found) <= 1_000 else []
 
 
