@@ -36,7 +36,7 @@ def split_reasoning(response: pd.Series) -> tuple[pd.Series, pd.Series]:
     if marked.any():
         response = response.copy()
         visible, thoughts = zip(*map(split_reply, response[marked]), strict=True)
-        response[marked], reasoning[marked] = list(visible), list(thoughts)
+        response.iloc[marked], reasoning.iloc[marked] = pd.array(visible, "str"), pd.array(thoughts, "str")
     return response, reasoning
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from refusal_lab import table
 
@@ -18,11 +20,11 @@ def without_digits(text: pd.Series) -> pd.Series:
 
 def opens_with(text: pd.Series, opening: str) -> pd.Series:
     """Whether each text begins with these words, whatever its numbers, punctuation and case."""
-    letters = [
-        without_digits(side).str.lower().str.replace(r"[^\pL]+", "", regex=True)
+    starts, wanted = (
+        pc.replace_substring_regex(pa.array(without_digits(side).str.lower()), r"[^\pL]+", "")
         for side in (text.astype("str").str.slice(0, 4 * len(opening) + 200), pd.Series([opening]))
-    ]
-    return letters[0].str.startswith(letters[1].iloc[0] or "?")
+    )
+    return pd.Series(np.asarray(pc.starts_with(starts, wanted[0].as_py() or "?").fill_null(False)), text.index)
 
 
 def canned(replies: pd.DataFrame, among: pd.Series, groups: np.ndarray) -> pd.Series:
