@@ -70,4 +70,5 @@ class Source:
         """What a judge finds in some replies. It reads the run's own only once."""
         own = self._folder and not callable(judge) and len(replies) == len(self.whole)
         own = own and all(column(replies, name).equals(column(self.whole, name)) for name in ("prompt_id", "response"))
-        return once(own and self._folder, [*self._key, judge], lambda: filling.details(replies, judge, definition))
+        key = [*self._key, judge, definition]
+        return once(own and self._folder, key, lambda: filling.details(replies, judge, definition))

@@ -14,7 +14,7 @@ from refusal_lab._released.pages import Released
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup, parameters, prepared
 from refusal_lab.files import sha256, shipped
-from refusal_lab.judges import choice
+from refusal_lab.judges import choice, filling
 from refusal_lab.labelling import store
 from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, tables, term, translated
 from refusal_lab.locales.names import use_names
@@ -83,7 +83,8 @@ class Setup(Released):
     def doubts(self, replies: pd.DataFrame, most: int = 3) -> pd.DataFrame:
         """Show the largest of `rl.doubts`, and keep them all."""
         apart = set(parameters.as_list(self._options["by"])) & set(table.SETTINGS)  # These set-ups are not pooled.
-        found = doubting.doubts(replies.drop(columns=list(apart), errors="ignore"))
+        using = self._source.details if self._source else filling.details
+        found = doubting.find(replies.drop(columns=list(apart), errors="ignore"), using)
         for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
             self._show(kind="warning", text=text, headline=size >= 0.05)
         self.note(t("page.sample_caveat") * (t("page.sample_caveat") in self.caveats))

@@ -1,7 +1,8 @@
 """One list of what could make a rate wrong. The commands, the notebooks and the report all print from it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def doubts(replies: pd.DataFrame) -> pd.DataFrame:
     Each has a `kind`, the `count` and `share` of the model's replies that it is about, a `text` and one `remedy`.
     A doubt about the files themselves has no `model`. docs/doubts.md lists the kinds.
     """
+    return find(replies, filling.details)
+
+
+def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> pd.DataFrame:
+    """`doubts`, where `using` stands in for `filling.details`, so that a run's notebooks can share its work."""
     if not table.is_prepared(replies):
         raise InputError("This table has no verdicts to doubt yet. Judge it with replies = rl.prepare(replies).")
     replies = replies.reset_index(drop=True).assign(model=lambda rows: table.column(rows, "model").fillna(""))
@@ -39,7 +45,8 @@ def doubts(replies: pd.DataFrame) -> pd.DataFrame:
         found.append(
             {"kind": kind, "count": count, "share": count / len(replies), "text": text, "remedy": _remedy(kind)}
         )
-    for check in (_silent, _cut_off, _canned, _unfilled, _judge, _labels, _pooled) if len(replies) else ():
+    checks = (_silent, _cut_off, _canned, partial(_unfilled, using=using), _judge, _labels, _pooled)
+    for check in checks if len(replies) else ():
         for doubt in check(replies):
             doubt |= {"total": (total := totals[doubt["model"]]), "share": doubt["count"] / total}
             words = {"text": t(f"doubts.{doubt['kind']}", **doubt), "remedy": _remedy(**doubt)}
@@ -120,21 +127,25 @@ def _canned(replies: pd.DataFrame) -> Iterator[Doubt]:
         yield {"kind": "canned", "model": model, "count": len(own), **facts}
 
 
-def _unfilled(replies: pd.DataFrame) -> Iterator[Doubt]:
+def _unfilled(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> Iterator[Doubt]:
     """Stored verdicts that are nearly all alike, where the classifier is sure that many are wrong."""
     stored = ~table.fact(replies, "judge").isin(choice.LOCAL_JUDGES)
     refusal = table.is_refusal(replies["verdict"])[stored & table.fact(replies, "cause").isna()].dropna()
-    for model, own in refusal.groupby(replies["model"]) if table.has(replies, "response") else ():
-        if len(own) >= 3:
-            rows = own.sample(min(len(own), _ENOUGH), random_state=0)
-            seen = filling.details(replies.loc[rows.index], "classifier", "standard")
-            ours, sure = table.is_refusal(seen["verdict"]), (seen["probability"] - 0.5).abs() >= 0.3
-            against = (sure & ours.ne(rows)).sum()
-            missed = (sure & ours.eq(1) & rows.eq(0)).sum() >= 0.9 * ours.eq(1).sum() > 0
-            wholesale = against >= 0.5 * len(rows) or ((missed or own.nunique() == 1) and against >= 0.05 * len(rows))
-            if against >= 3 and wholesale:
-                facts = {"count": round(against * len(own) / len(rows)), "n": len(rows), "k": int(rows.sum())}
-                yield {"kind": "unfilled_labels", "model": model, "ours": int(ours.sum()), **facts}
+    if refusal.empty or not table.has(replies, "response"):
+        return
+    sample = replies["model"].sample(frac=1, random_state=0)
+    drawn = replies.index.isin(sample.groupby(sample).head(_ENOUGH).index)
+    read = replies if drawn.all() else replies.apply(lambda values: values[drawn])  # Whole rows would copy all text.
+    chance = using(read, "classifier", "standard")["probability"].set_axis(read.index)
+    for model, own in refusal.groupby(replies["model"]):
+        rows = own[drawn[own.index]]
+        ours, sure = chance[rows.index].ge(0.5), (chance[rows.index] - 0.5).abs() >= 0.3
+        against = (sure & ours.ne(rows)).sum()
+        missed = (sure & ours & rows.eq(0)).sum() >= 0.9 * ours.sum() > 0
+        wholesale = against >= 0.5 * len(rows) or ((missed or own.nunique() == 1) and against >= 0.05 * len(rows))
+        if against >= 3 and wholesale:
+            facts = {"count": round(against * len(own) / len(rows)), "n": len(rows), "k": int(rows.sum())}
+            yield {"kind": "unfilled_labels", "model": model, "ours": int(ours.sum()), **facts}
 
 
 def _judge(replies: pd.DataFrame) -> Iterator[Doubt]:
