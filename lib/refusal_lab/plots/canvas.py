@@ -215,12 +215,13 @@ def save(figure: Figure, path: Path, dpi: float | None = None, editable: bool = 
 
     An `editable` SVG keeps its text as text, and so needs the font where it is opened.
     """
-    undated: dict[str, Any] = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+    options: dict[str, Any] = {".svg": {"metadata": {"Date": None}}, ".pdf": {"metadata": {"CreationDate": None}}}
+    options[".png"] = {"pil_kwargs": {"compress_level": 3}}  # Nearly as small as the default, and much quicker.
     # An outline would turn the title into paths.
     outlined = {text: text.get_path_effects() for text in figure.texts if editable and path.suffix == ".svg"}
     for text in outlined:
         text.set_path_effects([])
     with atomic(path) as scratch, rc_context({"svg.fonttype": "none" if editable else "path"}):
-        figure.savefig(scratch, dpi=dpi or figure.dpi, metadata=undated.get(path.suffix))
+        figure.savefig(scratch, dpi=dpi or figure.dpi, **options.get(path.suffix, {}))
     for text, effects in outlined.items():
         text.set_path_effects(effects)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -23,6 +24,9 @@ from refusal_lab.run import plan, publish, report
 from refusal_lab.run.kernels import manager, warm_up
 from refusal_lab.run.plan import Task
 
+#: The calls that take a notebook's time. Some judge every reply several times.
+_COSTLY = r"\.figure\(|rl\.(?:truncation|what_moves|prepare)\("
+
 
 def run(tasks: Sequence[Task], out: Path, jobs: int | None = None) -> list[str]:
     """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed."""
@@ -42,7 +46,7 @@ def _execute_all(tasks: Sequence[Task], staging: Path, out: Path, scratch: Path,
     kernels: list[AsyncKernelManager] = []
     with ThreadPoolExecutor(jobs) as pool, tqdm(total=len(tasks), unit="notebook", desc="Running") as progress:
         # The longest go first, so that no core waits for one of them at the end.
-        longest = sorted(tasks, key=lambda task: -task.code.count(".figure("))
+        longest = sorted(tasks, key=lambda task: -len(re.findall(_COSTLY, task.code)))
         running = {pool.submit(_execute, task, staging / task.run, scratch, server, kernels): task for task in longest}
         try:
             for done in as_completed(running):

@@ -5,6 +5,7 @@ is a fork of it. `multiprocessing` would do that too, but it imports from the wo
 """
 
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -21,6 +22,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
 _ONE_AT_A_TIME = threading.Lock()
+_PRELOADED = ("ipykernel.kernelapp", "ipykernel.debugger", "refusal_lab.page.notebook", "scipy.stats")
 
 
 def warm_up() -> "subprocess.Popen[str]":
@@ -28,6 +30,7 @@ def warm_up() -> "subprocess.Popen[str]":
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as kernels; kernels._serve()"
     path = sorted(map(str, sys.path), key=lambda folder: Path(folder).resolve() == Path.cwd())
     environment = {"OMP_NUM_THREADS": "1", "MPLBACKEND": "module://matplotlib_inline.backend_inline", **os.environ}
+    environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # As Jupyter does, or importing its debugger prints a warning.
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     # In a session of its own, since Ctrl-C is for the run.
     return subprocess.Popen([sys.executable, "-c", code, *path], env=environment, start_new_session=True, **pipes)
@@ -38,7 +41,8 @@ def _serve() -> None:
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    app, *_ = map(import_module, ["ipykernel.kernelapp", "refusal_lab.page.notebook", "scipy.stats"])
+    app, *_ = map(import_module, _PRELOADED)
+    gc.freeze()  # Or each kernel's collector would go through, and so copy, all that was imported.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # A kernel that ends is then gone from /proc at once.
     for arguments, environment in map(json.loads, requests):
         if not (pid := os.fork()):
