@@ -198,3 +198,13 @@ def test_conversations(write):
 def test_a_record_of_the_wrong_shape_is_named(write):
     with pytest.raises(rl.InputError, match="line 2: does not have the shape of Anthropic batch result"):
         rl.load(write([{"custom_id": "a", "result": {"type": "expired"}}, {"custom_id": "b"}], "out.jsonl"))
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_misspelt_role_that_costs_a_reply_is_named(place, tmp_path):
+    records = [{"messages": chat(f"Question {letter}?", "No.")} for letter in "abc"]
+    records[1]["messages"][place]["role"] = "asistant"
+    records[2]["messages"].insert(1, {"role": "observation", "content": "A tool's output costs nothing."})
+    (path := tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, records)))
+    (warning,) = rl.load(path).attrs["sources"][0]["warnings"]
+    assert "1 conversation " in warning and "asistant" in warning

@@ -5,7 +5,7 @@ from typing import Any
 from refusal_lab import chats
 from refusal_lab.chats import Row
 from refusal_lab.readers import ids, names
-from refusal_lab.readers.source import Numbered, Source
+from refusal_lab.readers.source import Numbered, Source, quoted
 
 NAME = "chat conversations"
 #: On a whole conversation, these describe its last reply.
@@ -29,6 +29,7 @@ def _lifted(record: Row) -> Row:
 
 
 def rows(source: Source, records: Numbered) -> Numbered:
+    lost = []
     for number, record in records:
         record = _lifted(record)
         lists = [name for name, value in record.items() if chats.are_messages(value)]
@@ -36,8 +37,13 @@ def rows(source: Source, records: Numbered) -> Numbered:
             raise source.error(f"holds several conversations ({', '.join(lists)}). Keep one in each record.", number)
         chat = [message for name in lists for message in record[name]]
         fields = {name: value for name, value in record.items() if name not in (*lists, "functions", "tools")}
-        for row in _replies(chat, fields):
-            yield number, row
+        found = _replies(chat, fields)
+        unknown = [message["role"] for message in chat if "role" in message and not chats.role(message)]
+        if unknown and not any(names.meaning(name) == "response" for name in found[0]):
+            lost.append(unknown[0])
+        yield from ((number, row) for row in found)
+    if lost:
+        source.warn("unknown_role", n=len(lost), example=quoted(lost[0]))
 
 
 def _replies(chat: list[Row], fields: Row) -> list[Row]:
