@@ -72,7 +72,8 @@ def _first(text: pa.Array, search: Search, among: np.ndarray) -> pd.Series:
     """In each of the rows `among`, the first match of the first pattern that has one."""
     phrases = np.full(len(text), None)
     for pattern, _ in search:
-        hits = found(text, pattern, among)
+        if not (hits := found(text, pattern, among)).any():  # Compiling a pattern costs more than a short search.
+            continue
         among = among & ~hits
         matches = pc.struct_field(pc.extract_regex(text.filter(hits), f"(?P<phrase>{pattern})"), [0])
         # The cut at the end of an opening can leave half a character.

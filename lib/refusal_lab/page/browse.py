@@ -183,16 +183,15 @@ class Browser(Box):
         self._show()
 
     def _show(self) -> None:
+        page = self._replies.loc[sorted({*self._shown(), *(self._earlier.get(row, row) for row in self._shown())})]
+        phrases = keyword.match(page)["phrase"] if table.has(page, "response") else table.column(page, "phrase")
         for card, number in itertools.zip_longest(self.cards, self._shown()):
             tick, text, menu = card.children
             card.layout.display, text.value = "none" if number is None else None, ""
             if number is not None:
                 tick.value, menu.value = number in self.selected, self._picks.get(number, "")
-                rows = self._replies.loc[[self._earlier[number], number] if self._earlier else [number]]
-                phrases = keyword.match(rows)["phrase"] if table.has(rows, "response") else table.column(rows, "phrase")
-                sides = [
-                    _card(rows.loc[row], self._columns, phrases[row], self.filters["text"].value) for row in rows.index
-                ]
+                rows = [self._earlier[number], number] if self._earlier else [number]
+                sides = [_card(page.loc[row], self._columns, phrases[row], self.filters["text"].value) for row in rows]
                 text.value = f'<div style="display:flex;gap:24px">{"".join(sides)}</div>'
         self._count()
 

@@ -109,7 +109,7 @@ class Labeller(Box):
                 self._skipped |= {self._item} if key == _SKIP else set()
                 stored = key == _SKIP or self.round.give(self._item, self.round.choices[int(key) - 1])
                 self._history.append(self._item)
-                self._next()
+                self._show()
                 if not stored:
                     raise InputError(t("labeller.other_tab"))
         except InputError as error:
@@ -125,16 +125,16 @@ class Labeller(Box):
             self.round.open(rater, self.size.value, adjudicate, more=self._finished)
             self._history, self._skipped = list(self.round.given()), set[str]()
             self._pause_at, self.keyboard.value = len(self._history) + _BATCH, ""
-            self._next()
+            self._show()
 
-    def _next(self) -> None:
-        waiting = [item for item in self.round.waiting() if item not in self._skipped]
-        go_on = waiting and (len(self._history) < self._pause_at or len(self.round.turns(waiting[0])) > 1)
-        self._show(waiting[0] if go_on else None)
+    def _next(self, waiting: list[str]) -> str | None:
+        item = next((item for item in waiting if item not in self._skipped), None)
+        return item if item and (len(self._history) < self._pause_at or len(self.round.turns(item)) > 1) else None
 
-    def _show(self, item: str | None) -> None:
-        """Show an item, or between batches what the labels say so far."""
-        done, left = len(self.round.given()), len(self.round.waiting())
+    def _show(self, item: str | None = None) -> None:
+        """Show this item or the next, or between batches what the labels say so far."""
+        waiting = self.round.waiting()
+        item, done, left = item or self._next(waiting), len(self.round.given()), len(waiting)
         self._item, self._finished = item, not left
         state = "progress" if item else "paused" if left else "finished"
         said = t(f"labeller.{state}", done=done, left=left, total=done + left, folder=self.round.folder)

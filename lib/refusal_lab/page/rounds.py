@@ -89,8 +89,9 @@ class Round:
 
     def given(self) -> dict[str, str]:
         """This rater's verdict on each item, in the order of giving them."""
-        entries = journal.read(self.folder / journal.NAME, self.key).query("sheet == @self._sheet")
-        return dict(zip(self.items["item"][entries["reply"]], entries["verdict"], strict=True))
+        entries = journal.read(self.folder / journal.NAME, self.key)
+        items, rows = self.items["item"].to_dict(), entries[["sheet", "reply", "verdict"]].to_numpy()
+        return {items[row]: verdict for sheet, row, verdict in rows if sheet == self._sheet}
 
     def waiting(self) -> list[str]:
         """The items still to label. Those for an adjudicator are the ones on which the raters differ."""
