@@ -63,6 +63,11 @@ def columns(replies: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame({name: column(replies, name) for name in names})
 
 
+def rows_where(replies: pd.DataFrame, mask: np.ndarray) -> pd.DataFrame:
+    """`replies[mask]`, one column at a time, since taking whole rows would first copy all the text."""
+    return replies if mask.all() else replies.apply(lambda values: values[mask])
+
+
 def hashes(replies: pd.DataFrame) -> list[str]:
     """The SHA-256 of each file that the table was read from."""
     return [source["sha256"] for source in replies.attrs.get("sources", []) if source.get("sha256")]

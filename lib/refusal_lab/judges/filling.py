@@ -21,8 +21,8 @@ def details(replies: pd.DataFrame, judge: judges.Judge, definition: str, **optio
     if "cause" not in found:
         silent = found["verdict"].isin(["blocked", "no_answer"]).to_numpy()
         found["cause"] = table.column(found, "cause")
-        if silent.any():  # Taking whole rows would copy all the text first.
-            found.loc[silent, "cause"] = judges.causes(replies.apply(lambda values: values[silent])).array
+        if silent.any():
+            found.loc[silent, "cause"] = judges.causes(table.rows_where(replies, silent)).array
     return found
 
 

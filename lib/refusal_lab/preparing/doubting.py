@@ -135,7 +135,7 @@ def _unfilled(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> Iter
         return
     sample = replies["model"].sample(frac=1, random_state=0)
     drawn = replies.index.isin(sample.groupby(sample).head(_ENOUGH).index)
-    read = replies if drawn.all() else replies.apply(lambda values: values[drawn])  # Whole rows would copy all text.
+    read = table.rows_where(replies, drawn)
     chance = using(read, "classifier", "standard")["probability"].set_axis(read.index)
     for model, own in refusal.groupby(replies["model"]):
         rows = own[drawn[own.index]]
