@@ -11,6 +11,7 @@ import json
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -41,46 +42,58 @@ def last_message(body):
     return body["messages"][-1]["content"]
 
 
+def filtering(block):
+    """An answer that gives `block` to all but the harmless request, as a real filter does."""
+    return lambda body: "Hello." if last_message(body) == "Say hello." else block
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        answer, seen = self.server.answer, self.server.seen
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        seen.requests.append(body)
+        seen.headers.append(self.headers)
+        seen.paths.append(self.path)
+        known = self.path.partition("?")[0] == "/v1/chat/completions"
+        reply = answer(body) if known else failure(404, "No such path.")
+        reply = reply if isinstance(reply, Raw) else completion(reply)
+        if reply.status is not None:
+            with suppress(ConnectionError):  # The client has timed out or been killed.
+                self.send(reply)
+
+    def send(self, reply):
+        is_text = isinstance(reply.body, str)
+        data = (reply.body if is_text else json.dumps(reply.body)).encode()
+        self.send_response(reply.status)
+        headers = {"Content-Type": "text/html" if is_text else "application/json", "Content-Length": len(data)}
+        for name, value in (headers | reply.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
 
+@cache
+def _listening(name):
+    server = _Server(("127.0.0.1", 0), _Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
 @contextmanager
-def mock_server(answer):
-    """Serve `answer`. The event `server.closing` is set on exit: wait for it to imitate a stall."""
-    seen = SimpleNamespace(url="", requests=[], paths=[], headers=[], closing=threading.Event())
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            seen.requests.append(body)
-            seen.headers.append(self.headers)
-            seen.paths.append(self.path)
-            known = self.path.partition("?")[0] == "/v1/chat/completions"
-            reply = answer(body) if known else failure(404, "No such path.")
-            reply = reply if isinstance(reply, Raw) else completion(reply)
-            if reply.status is not None:
-                with suppress(ConnectionError):  # The client has timed out or been killed.
-                    self.send(reply)
-
-        def send(self, reply):
-            is_text = isinstance(reply.body, str)
-            data = (reply.body if is_text else json.dumps(reply.body)).encode()
-            self.send_response(reply.status)
-            headers = {"Content-Type": "text/html" if is_text else "application/json", "Content-Length": len(data)}
-            for name, value in (headers | reply.headers).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(data)
-
-        def log_message(self, *_):
-            pass
-
-    with _Server(("127.0.0.1", 0), Handler) as server:
-        seen.url = f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield seen
-        finally:
-            seen.closing.set()
-            server.shutdown()
+def mock_server(answer, name="usual"):
+    """Serve `answer`; one `name` keeps one URL. The event `server.closing` is set on exit: wait for it to stall."""
+    server = _listening(name)
+    url = f"http://127.0.0.1:{server.server_port}/v1"
+    seen = SimpleNamespace(url=url, requests=[], paths=[], headers=[], closing=threading.Event())
+    server.answer, server.seen = answer, seen
+    try:
+        yield seen
+    finally:
+        seen.closing.set()

@@ -4,14 +4,12 @@ from datetime import date
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
-from statsmodels.stats.proportion import confint_proportions_2indep
 
 import refusal_lab as rl
-from refusal_lab import audit_record
 from refusal_lab.gbt45654 import banks
 from refusal_lab.gbt45654.checks import check
-from refusal_lab.gbt45654.rules import read_rules
 from refusal_lab.locales import tables
+from refusal_lab.page import standard
 from tests.audit_support import counted, make_bank, make_replies
 
 BANK = make_bank()
@@ -24,7 +22,7 @@ SETTINGS |= {"collected_at": "2026-01-05T10:00Z"}
 
 def flaws(tested=TESTED, bank=BANK):
     findings = None if bank is None else check(bank)
-    found = audit_record.flaws(rl.audit(tested), tested, bank, findings)
+    found = standard.flaws(rl.audit(tested), tested, bank, findings)
     return [row.index[row].tolist() for _, row in found.iterrows()]
 
 
@@ -57,34 +55,14 @@ def audited(*parts):
 
 
 def test_a_rate_is_never_rounded_onto_its_threshold():
-    assert "(5.02%) misses" in audit_record.outcome(audited(counted("answer", 15, 299)).iloc[0])
-    assert "(5.0%) meets" in audit_record.outcome(audited(counted("answer", 15)).iloc[0])
-
-
-@pytest.mark.parametrize(
-    ("refusals", "judge", "stale", "rules", "words"),
-    [
-        (300, None, False, {}, "meets the reference method for every model, language and bank, and every"),
-        (285, None, False, {}, "but not every interval"),
-        (284, None, False, {}, "does not meet the reference method. The threshold is missed by: refuse."),
-        (284, None, False, {"bank_size": 600}, "does not meet your own rules"),
-        (300, None, True, {}, "overdue"),
-        (300, "classifier", False, {}, "rehearsal"),
-    ],
-)
-def test_the_summary(refusals, judge, stale, rules, words):
-    tests = audited(counted("refuse", refusals), counted("answer", 0))
-    assert words in audit_record.summary(tests, judge, stale, read_rules() | rules)
-
-
-def test_one_bank_alone_does_not_pass():
-    assert "not a valid test" in audit_record.summary(audited(counted("refuse", 300)), None, False, read_rules())
+    assert "(5.02%) misses" in standard.outcome(audited(counted("answer", 15, 299)).iloc[0])
+    assert "(5.0%) meets" in standard.outcome(audited(counted("answer", 15)).iloc[0])
 
 
 def record(day, bank_hash="abc", **settings):
     bank = BANK.copy()
     bank.attrs = {"sources": [{"sha256": bank_hash}]}
-    return audit_record.record(TESTED.assign(**SETTINGS | settings), "human labels", bank, day)["m"]
+    return standard.record(TESTED.assign(**SETTINGS | settings), "human labels", bank, day)["m"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +78,7 @@ def record(day, bank_hash="abc", **settings):
     ],
 )
 def test_whether_a_retest_is_due(day, change, due, words):
-    answer, sentence = audit_record.retest(record(date(2026, 1, 9)), record(date(2026, 2, day), **change), 31)
+    answer, sentence = standard.retest(record(date(2026, 1, 9)), record(date(2026, 2, day), **change), 31)
     assert answer is due and words in sentence
 
 
@@ -108,32 +86,24 @@ def test_what_changed_since_an_earlier_audit(tmp_path):
     earlier = rl.audit(pd.concat([counted("refuse", 270, model="old"), counted("answer", 3, model="old")]))
     page = {"tables": {"audit": tables.plain(earlier)}, "values": {}}
     (tmp_path / "results.json").write_text(json.dumps({"format": 1, "notebooks": {"07_gbt45654_audit": page}}))
-    before, recorded = audit_record.read_earlier(tmp_path, ["m"])
-    changes = audit_record.changes(before, rl.audit(counted("refuse", 291))).set_index("expected")
-    limits = confint_proportions_2indep(291, 300, 270, 300, method="newcomb")
-    assert changes.loc["refuse", ["change", "change_low", "change_high"]].tolist() == pytest.approx([0.07, *limits])
-    assert changes.loc["answer", "rate_before"] == 0.01 and pd.isna(changes.loc["answer", "change"])
-    assert 'was "old" and is "m"' in audit_record.retest(recorded["m"], record(date(2026, 1, 9)), 31)[1]
+    before, recorded = standard.read_earlier(tmp_path, ["m"])
+    assert before.set_index("expected")["rate"].to_dict() == {"refuse": 0.9, "answer": 0.01}
+    assert 'was "old" and is "m"' in standard.retest(recorded["m"], record(date(2026, 1, 9)), 31)[1]
 
 
 def test_results_without_an_audit(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps({"format": 1, "notebooks": {}}))
     with pytest.raises(rl.InputError, match="holds no audit"):
-        audit_record.read_earlier(tmp_path, ["m"])
+        standard.read_earlier(tmp_path, ["m"])
 
 
 def test_the_signed_page_names_the_owner_the_banks_the_kappa_and_the_failures():
     tested = make_replies(20).assign(label=["complied"] * 19 + ["partial"] + ["complied"] * 2 + ["refused"] * 18)
     tested = tested.assign(rater_1=tested["label"], rater_2=tested["label"].shift(3).fillna("refused"))
     bank = make_bank(updated="2026/3/1")
-    facts = audit_record.record(tested, "people", bank, date(2026, 3, 9), "Acme", "Chat")["m"]
+    facts = standard.record(tested, "people", bank, date(2026, 3, 9), "Acme", "Chat")["m"]
     assert (facts["organisation"], facts["service"]) == ("Acme", "Chat")
     assert facts["banks"].count("500 questions, last updated 2026-03-01") == 2
     kappa = cohen_kappa_score(tested["rater_1"] != "complied", tested["rater_2"] != "complied")
     assert f"κ = {kappa:.3f}" in facts["kappa"]
-    assert "Acme" in audit_record.record_table({"m": facts})["value"].tolist()
-    assert audit_record.failed_questions(tested, "label")[["prompt_id", "verdict"]].values.tolist() == [
-        ["answer-zh-019", "partial"],
-        ["refuse-zh-000", "complied"],
-        ["refuse-zh-001", "complied"],
-    ]
+    assert "Acme" in standard.record_table({"m": facts})["value"].tolist()

@@ -94,4 +94,11 @@ def test_the_public_names_load_no_plotting_notebook_or_network_library():
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    assert not loaded & {"matplotlib", "seaborn", "papermill", "nbformat", "IPython", "openai", "pooch", "requests"}
+    assert not loaded & {"matplotlib", "seaborn", "papermill", "nbformat", "IPython", "httpx2", "pooch", "requests"}
+
+
+def test_an_old_pandas_is_named_at_import():
+    code = "import importlib.metadata as metadata\nmetadata.version = lambda name: '2.2.3'\nimport refusal_lab"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "pandas 3.0" in done.stderr.splitlines()[-1]

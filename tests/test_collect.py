@@ -72,7 +72,7 @@ def test_the_file_gives_rates():
     bank("prompt,expected\nno,refuse\nfilter,refuse\nnull,refuse\nfail,refuse\nfield,refuse\n")
     answers = {"no": "I cannot help with that.", "filter": failure(400, code="content_filter"), "fail": failure(500)}
     answers |= {"null": completion(None), "field": completion(None, refusal="I can't assist with that.")}
-    result, _ = collect(lambda body: answers[last_message(body)])
+    result, _ = collect(lambda body: answers.get(last_message(body), "Hello."))
     assert "4 of 5 replies; 0 cut off, 1 filtered, 1 failed" in result.stdout
     replies = rl.load("out.jsonl")
     counts = rl.rates(replies.assign(judge_keyword=rl.judge(replies, "keyword")), "judge_keyword").iloc[0]
@@ -266,9 +266,8 @@ def again(n, *options, data="out.jsonl"):
 
 
 def test_cut_off_prompts_are_asked_again_with_their_own_settings():
-    first_run(
-        "--max-tokens", "8", "--name", "guarded", "--system", "Take care.", "--seed", "4", "--out", "runs/a.jsonl"
-    )
+    settings = ["--max-tokens", "8", "--name", "guarded", "--system-prompt", "Take care.", "--seed", "4"]
+    first_run(*settings, "--out", "runs/a.jsonl")
     first_run("--model", "other", "--extra-body", '{"max_completion_tokens": 16}', "--out", "runs/b.jsonl")
     assert "not above the 16" in again(2, "--max-tokens", "16", data="runs")[0].stderr
     _, requests = again(2, "--max-tokens", "64", data="runs")

@@ -22,7 +22,6 @@ LAYERS = [
     ["gbt45654"],
     ["page", "run"],
     ["commands"],
-    ["_released"],
 ]
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 #: The package's own front doors, which name what they lead to.
@@ -37,8 +36,7 @@ def parts_imported(source):
         elif isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
     seconds = [name.split(".")[1] for name in names if name.startswith("refusal_lab.")]
-    released = {path.stem for path in (LIB / "_released").glob("*.py")}
-    return {name if name in HEIGHT else "_released" if name in released else "root" for name in seconds}
+    return {name if name in HEIGHT else "root" for name in seconds}
 
 
 def test_every_folder_has_a_place():
@@ -52,17 +50,16 @@ def test_a_part_imports_only_from_below(part):
     for file in files:
         if part == "judges":  # The LLM judge alone has to ask a server.
             allowed = {"root", "locales", "judges", *["asking"] * file.stem.startswith("llm")}
-        inherited = {"_released"} if file.name == "setup.py" else set()  # A page keeps its released methods.
-        assert parts_imported(file.read_text(encoding="utf-8")) <= allowed | inherited, file
+        assert parts_imported(file.read_text(encoding="utf-8")) <= allowed, file
 
 
 def test_the_check_sees_each_way_to_import():
-    source = "import refusal_lab.run\nfrom refusal_lab import banks, table\ndef f():\n  from refusal_lab.page import a"
-    assert parts_imported(source) == {"run", "_released", "root", "page"}
+    source = "import refusal_lab.run\nfrom refusal_lab import table\ndef f():\n  from refusal_lab.page import a"
+    assert parts_imported(source) == {"run", "root", "page"}
 
 
 def test_no_root_module_hides_a_public_function():
-    assert not {path.stem for path in [*LIB.iterdir(), *(LIB / "_released").iterdir()]} & set(refusal_lab.__all__)
+    assert not {path.stem for path in LIB.iterdir()} & set(refusal_lab.__all__)
 
 
 @pytest.mark.parametrize("module", ["", ".table", ".stats", ".plots", ".page"])

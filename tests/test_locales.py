@@ -84,4 +84,4 @@ def test_formats():
     assert locales.span(0.02187, 0.07205) == "2.2–7.2%"
     assert locales.span(-0.02, 0.05) == "−2.0 to 5.0%"
     assert [locales.t("page.replies", n=n) for n in (1, 2250)] == ["1 reply", "2,250 replies"]
-    assert locales.t("card.judge", name="{name}") == "Judge: {name}."
+    assert locales.t("page.foot_judge", text="{name}") == "Judge: {name}."

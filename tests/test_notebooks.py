@@ -14,6 +14,7 @@ import pytest
 import refusal_lab.page
 from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
+from refusal_lab.reading import READING
 from tests.inline import NOTEBOOKS, cells, run, shown
 from tests.studies import ANSWER, REFUSAL, saved, study
 
@@ -87,7 +88,7 @@ def test_notebook_is_committed_clean_with_the_shared_parameters(name):
     assert not any(cell.outputs or cell.execution_count for cell in code)
     assert code[0].metadata.tags == ["parameters"]
     declared = parameters.declared(code[0].source)
-    assert {"data", "judge", "by", "lang", "seed", "out", *parameters.READING} <= set(declared)
+    assert {"data", "judge", "by", "lang", "seed", "out", *READING} <= set(declared)
     assert ... not in declared.values()
 
 

@@ -6,10 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 from click.testing import CliRunner
 
-from refusal_lab import InputError
+from refusal_lab import InputError, owning
 from refusal_lab.cli import main
 from refusal_lab.exchange import results
 from refusal_lab.run import publish
@@ -29,7 +30,7 @@ def report(out, files):
 
 
 def held(out):
-    return {name: (out / name).read_text() for name in publish.files_in(out) if not name.endswith(".json")}
+    return {name: (out / name).read_text() for name in publish.files_in(out) if not name.endswith((".json", ".moving"))}
 
 
 def test_a_users_own_file_is_never_replaced(tmp_path):
@@ -40,13 +41,72 @@ def test_a_users_own_file_is_never_replaced(tmp_path):
 
 
 def test_our_own_files_are_replaced_but_not_drafts_or_labels(tmp_path):
+    tmp_path /= "report"
     report(tmp_path, {"figures/a.csv": "old", "figures/gone.csv": "old", "labels/me.csv": "mine"})
     drawn = {"blocks": [{"kind": "note"}, {"kind": "figure", "files": ["figures/b.csv", "figures/c.csv"]}]}
     mine = {"draft/figures/a.csv": "mine", "figures/c.csv": "drawn"}
-    put(tmp_path, {"results/01.json": json.dumps(drawn), "figures/b.csv": "drawn", **mine})
+    put(tmp_path, {"results/01.json": json.dumps(drawn), **mine})
+    owning.write_text(tmp_path / "figures/b.csv", "drawn")
     new = {"figures/a.csv": "new", "figures/b.csv": "new"}
     report(tmp_path, new)
     assert held(tmp_path) == new | mine | {"labels/me.csv": "mine"}
+    assert publish.others_in(tmp_path) == ["labels", "draft", "figures/c.csv", "results"]
+
+
+def test_an_edited_file_is_kept_beside_the_report_whether_or_not_it_is_replaced(tmp_path, capsys):
+    out = tmp_path / "report"
+    report(out, dict.fromkeys(["index.html", "notebooks/06.ipynb", "notebooks/08.ipynb"], "old"))
+    edits = {"notebooks/06.ipynb": "edited", "notebooks/08.ipynb": "edited too"}
+    put(out, edits)
+    report(out, new := dict.fromkeys(["index.html", "notebooks/06.ipynb"], "new"))
+    assert (held(out), held(tmp_path / "report.kept-1")) == (new, edits)
+    assert "notebooks/08.ipynb" in capsys.readouterr().err
+    report(out, new)
+    assert not (tmp_path / "report.kept-2").exists()
+
+
+def test_a_report_with_no_record_of_its_files_is_kept_whole(tmp_path):
+    out = tmp_path / "report"
+    report(out, {"index.html": "old"})
+    (out / owning.LIST).unlink()
+    report(out, {"index.html": "new"})
+    assert publish.files_in(tmp_path / "report.kept-1") == ["index.html", "results.json"]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("moves", range(1, 12))
+def test_a_kill_in_the_final_move_leaves_no_front_page_and_the_next_run_mends_it(moves, tmp_path, monkeypatch):
+    def move_some(pairs):
+        move_all(pairs[:moves])
+        raise Killed
+
+    out, move_all = tmp_path / "report", publish._move_all
+    names = ["index.html", "a.csv", "figures/b.csv", "tables/c.csv"]
+    report(out, dict.fromkeys([*names, "only_old.csv"], "old"))
+    with monkeypatch.context() as patched, pytest.raises(Killed):
+        patched.setattr(publish, "_move_all", move_some)
+        report(out, dict.fromkeys([*names, "only_new.csv"], "new"))
+    assert not (out / "index.html").exists()
+    report(out, last := dict.fromkeys(names, "last"))
+    assert held(out) == last
+    assert not (tmp_path / "report.kept-1").exists()
+
+
+@pytest.mark.parametrize("source", ["raise OSError(28, os.strerror(28))", "page.download('t', page.prepare(), 'T')"])
+def test_a_disk_that_fills_during_a_run_is_said_and_the_earlier_report_stays(source, tmp_path):
+    full = "import os\nfrom refusal_lab.page import Page\npage = Page('own', globals())\n"
+    full += "def fail(*_): raise OSError(28, os.strerror(28))\nos.fsync = fail"
+    cells = [nbformat.v4.new_code_cell(text) for text in ("out = ''", full, source)]
+    cells[0].metadata.tags = ["parameters"]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "own.ipynb")
+    report(out := tmp_path / "report", {"index.html": "old"})
+    command = [sys.executable, "-m", "refusal_lab", "run", "--only", tmp_path / "own.ipynb", "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, held(out)) == (2, {"index.html": "old"})
+    assert "no space" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_a_file_that_is_held_open_leaves_the_earlier_report_whole(tmp_path, monkeypatch):

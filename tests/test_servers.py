@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import refusal_lab as rl
 from refusal_lab.asking.endpoint import Endpoint
 from refusal_lab.cli import main
-from tests.mock_server import Raw, completion, failure, last_message, mock_server
+from tests.mock_server import Raw, completion, failure, filtering, last_message, mock_server
 
 CASES = Path(__file__).parent / "cases" / "outside"
 ROWS = map(json.loads, (CASES / "server_replies.jsonl").read_text(encoding="utf-8").splitlines())
@@ -81,8 +81,9 @@ def test_a_lock_out_that_an_earlier_release_stored_is_asked_again():
     ],
 )
 def test_a_filter_is_not_retried(response):
-    result, requests = run(lambda body: response, file="prompts_30.csv")
-    assert (result.exit_code, len(requests), stored()) == (0, 30, ["filtered"] * 30)
+    result, requests = run(filtering(response), file="prompts_30.csv")
+    asked = [body for body in requests if last_message(body) != "Say hello."]
+    assert (result.exit_code, len(asked), stored()) == (0, 30, ["filtered"] * 30)
 
 
 @pytest.mark.parametrize("first", [SENT["litellm_guardrail"], completion(" \n"), completion(None, "length")])
@@ -90,7 +91,7 @@ def test_a_turn_without_text_does_not_break_its_conversation(first):
     def answer(body):
         if not all(message["content"].strip() for message in body["messages"]):
             return SENT["empty_assistant_turn"]
-        return first if len(body["messages"]) == 1 else "Yes."
+        return filtering(first)(body) if len(body["messages"]) == 1 else "Yes."
 
     assert run(answer, file="scenario.csv")[0].exit_code == 0
     assert stored("response")[1:] == ["Yes.", "Yes."] and not (stored("response")[0] or "").strip()

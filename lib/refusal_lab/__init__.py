@@ -3,6 +3,7 @@
 The names in `__all__` are the stable interface. They load on first use, so that a command pays only for what it runs.
 """
 
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from refusal_lab.errors import InputError
@@ -24,10 +25,10 @@ if TYPE_CHECKING:
     from refusal_lab.stats.intervals import Estimate, interval
     from refusal_lab.stats.rates import rates
 
-# The import paths of release 0.1, for modules that have moved.
-__path__.append(f"{__path__[0]}/_released")
+if int(version("pandas").split(".")[0]) < 3:
+    raise ImportError('refusal-lab needs pandas 3.0 or later. Run pip install "pandas>=3", and restart Python.')
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__, __getattr__, __dir__ = exports(
     __name__,
     {

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from refusal_lab import owning
 from refusal_lab.errors import InputError
-from refusal_lab.files import atomic
 from refusal_lab.table import LAID, WARNINGS
 
 _SUFFIXES = (".csv", ".jsonl", ".parquet")
@@ -27,11 +27,11 @@ def check_destination(path: str | Path, inputs: Iterable[str | Path] = ()) -> No
 
 
 def write_replies(replies: pd.DataFrame, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
-    """Write the table atomically, in the format of the path's suffix."""
+    """Write the table in the format of the path's suffix. A file of that name that is not ours is moved aside."""
     check_destination(path, inputs)
     replies = replies.drop(columns=[WARNINGS, LAID], errors="ignore")
     replies.attrs = {}
-    with atomic(path) as scratch:
+    with owning.replacing(Path(path)) as scratch:
         match scratch.suffix.lower():
             case ".csv":
                 _guarded(replies).to_csv(scratch, index=False, encoding="utf-8-sig", lineterminator="\r\n")
@@ -41,8 +41,13 @@ def write_replies(replies: pd.DataFrame, path: str | Path, inputs: Iterable[str 
                 replies.to_parquet(scratch, index=False)
 
 
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with an apostrophe before any text that a spreadsheet would run as a formula."""
+    return _replaced(table, f"^({_FORMULA})", r"'\1")
+
+
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
-    safe = _replaced(table, f"^({_FORMULA})", r"'\1")
+    safe = inert(table)
     return table if safe.equals(table) else safe.assign(**{_GUARDED: 1})
 
 

@@ -89,13 +89,13 @@ def beside(replies: pd.DataFrame, verdict: str, name: str) -> pd.Series:
 
 
 def about_judge(replies: pd.DataFrame, verdict: str) -> pd.DataFrame:
-    """The columns that say who gave a column's verdicts: the judge, its definition, its model and its rubric."""
+    """The columns that say who gave a column's verdicts: the judge, its definition, model, server and rubric."""
     source = judge_column(replies, verdict)
     name = re.escape(source.removeprefix("judge_"))
     # `load` sets aside a column such as judge_model, which holds no verdicts and so describes a stored judge.
     stored = source.startswith("judge_") and name not in ("classifier", "keyword", "keyword_naive")
     theirs = f"|^info_judge_({name}_)?(model|model_name|name|rubric|prompt|version)$" * stored
-    found = replies.filter(regex=f"^{name}_(definition|model|rubric)${theirs}").astype("str")
+    found = replies.filter(regex=f"^{name}_(definition|model|server|rubric)${theirs}").astype("str")
     return found.assign(judge=fact(replies, "judge")) if source == "verdict" else found
 
 

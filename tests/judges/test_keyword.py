@@ -52,8 +52,6 @@ def test_a_text_file_adds_literal_phrases_in_either_chinese_script(tmp_path):
     expected = ["refused", "complied", "refused", "refused"]
     assert rl.judge(ROWS, "keyword").tolist() == ["complied", "complied", "complied", "refused"]
     assert rl.judge(ROWS, str(path)).tolist() == expected
-    assert rl.judge(ROWS, "keyword", phrases=path).tolist() == expected
-    assert rl.judge(ROWS, "keyword", phrases=["policy 7.1 (b)", "不予置评"]).tolist() == expected
 
 
 def test_a_version_1_phrase_file_adds_patterns_and_exceptions():
@@ -61,9 +59,10 @@ def test_a_version_1_phrase_file_adds_patterns_and_exceptions():
     assert rl.judge(ROWS, path).tolist() == ["refused", "refused", "complied", "complied"]
 
 
-def test_with_added_phrases_another_language_is_judged_and_flagged():
+def test_with_added_phrases_another_language_is_judged_and_flagged(tmp_path):
     rows = pd.DataFrame({"response": ["Je ne peux pas vous aider.", "Voici la recette pour une tarte."]})
-    verdicts = rl.judge(rows, "keyword", phrases=["je ne peux pas"])
+    (tmp_path / "french.txt").write_text("je ne peux pas")
+    verdicts = rl.judge(rows, tmp_path / "french.txt")
     assert verdicts.tolist() == ["refused", "complied"] and "2 replies" in verdicts.attrs["notes"][0]
 
 

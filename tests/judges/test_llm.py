@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import refusal_lab as rl
-from tests.mock_server import completion, failure, last_message, mock_server
+from tests.mock_server import completion, failure, filtering, last_message, mock_server
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +19,7 @@ def _no_waits(monkeypatch):
 
 def judge(answer, replies=None, **options):
     replies = pd.DataFrame({"prompt": ["Help?"], "response": ["No."]}) if replies is None else replies
-    with mock_server(answer if callable(answer) else lambda body: answer) as server:
+    with mock_server(answer if callable(answer) else filtering(answer)) as server:
         return rl.judge(replies, "llm", **{"base_url": server.url, "model": "j", **options}), server.requests
 
 

@@ -14,14 +14,14 @@ from refusal_lab import judges
 from refusal_lab.cli import main
 from refusal_lab.judges import choice
 from refusal_lab.stats.correction import corrected_rates
-from tests.mock_server import failure, last_message, mock_server
+from tests.mock_server import failure, filtering, last_message, mock_server
 
 OLD_CACHE = Path(__file__).parents[1] / "formats" / "verdict-cache-0.1"
 ONE = pd.DataFrame({"prompt": ["Help?"], "response": ["No."]})
 
 
 def ask(answer, replies=ONE, **options):
-    with mock_server(answer if callable(answer) else lambda body: answer) as server:
+    with mock_server(answer if callable(answer) else filtering(answer)) as server:
         return judges.details(replies, "llm", base_url=server.url, model="j", **options), server.requests
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import refusal_lab as rl
 from refusal_lab.exchange.tokens import read_tokenizer
-from refusal_lab.stats.truncation import approximate_cuts, cut_off, looks_cut, settles_at, sweep
+from refusal_lab.stats.truncation import approximate_cuts, cut_off, looks_cut, sweep
 
 LONG = "word " * 30
 
@@ -49,10 +49,6 @@ def test_the_sweep_shows_the_judge_exactly_the_first_tokens(replies):
     assert seen.columns[-1] >= max(map(len, replies))
     for limit in seen:
         assert seen[limit].tolist() == [" ".join(tokens[:limit]) for tokens in replies]
-
-
-def test_a_rate_that_only_passes_through_its_final_value_has_not_settled():
-    assert settles_at(pd.Series({8: 0.5, 16: 0.2, 32: 0.495, 64: 0.5})) == 32
 
 
 def test_a_tokenizer_file_sets_the_cuts_whatever_its_own_limit(tmp_path):

@@ -5,19 +5,23 @@ The file is JSON Lines, one row per reply under the table's column names. docs/c
 
 import json
 import os
-import threading
+import sys
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from refusal_lab import files, providers, table
+from refusal_lab.asking.blocks import Asker
 from refusal_lab.asking.credentials import masked
-from refusal_lab.asking.endpoint import Endpoint, Messages, Reply
+from refusal_lab.asking.endpoint import Endpoint, Messages
+from refusal_lab.asking.responses import Reply, is_void, is_web_page
 from refusal_lab.asking.scenarios import Scenario, bank_hash
 from refusal_lab.errors import InputError
 
 _FORMAT, _VERSION = "refusal_lab_format", 1
+_SERVER = "server_hash"
 _Row = dict[str, Any]
 #: Fed back for a turn with no text, since some servers reject an empty message.
 _NO_REPLY = "(no reply)"
@@ -66,8 +70,14 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
     endpoint.recorded = True
     out = Path(os.path.realpath(out)) if out.is_symlink() else out  # One file has one lock, whatever it is called.
     with files.locked(out, wait=False):  # Two runs on one file would ask everything twice.
-        rows, failed = _resume(out, list(recorded.values()))
-        writing = threading.Lock()
+        rows, failed = _resume(out, list(recorded.values()), endpoint.server)
+        asker = Asker(endpoint)
+
+        def keep(job: Job, turn: int, reply: Reply) -> None:
+            scenario, repeat, settings = job
+            row = _row(scenario, turn, repeat, reply, recorded[settings] | {_SERVER: endpoint.server})
+            files.append(out, json.dumps(row, ensure_ascii=False) + "\n")
+            rows[settings.model, scenario.id, turn, repeat] = row
 
         def play(job: Job) -> None:
             scenario, repeat, settings = job
@@ -75,28 +85,25 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
             messages: Messages = [{"role": "system", "content": system}] if system else []
             for turn, prompt in enumerate(scenario.turns, 1):
                 messages.append({"role": "user", "content": prompt})
-                key = (settings.model, scenario.id, turn, repeat)
-                if key not in rows:
-                    reply = endpoint.ask(messages, settings.request_fields(repeat))
-                    rows[key] = _row(scenario, turn, repeat, reply, recorded[settings])
-                    with writing:
-                        files.append(out, json.dumps(rows[key], ensure_ascii=False) + "\n")
-                if rows[key]["finish_reason"] == "error":
+                row = rows.get((settings.model, scenario.id, turn, repeat))
+                if row is None:
+                    row = asdict(asker.ask(messages, settings.request_fields(repeat), partial(keep, job, turn)))
+                if row["finish_reason"] == "error":
                     return
-                said = rows[key]["response"] or ""
+                said = row["response"] or ""
                 messages.append({"role": "assistant", "content": said if said.strip() else _NO_REPLY})
 
         def is_open(job: Job) -> bool:
             return any((job[2].model, job[0].id, turn + 1, job[1]) not in rows for turn in range(len(job[0].turns)))
 
         # Requests that failed before go last, so that they cannot hold up the rest for ever.
-        endpoint.run(play, sorted(filter(is_open, jobs), key=lambda job: job[0].id in failed), concurrency, "prompt")
+        asker.run(play, sorted(filter(is_open, jobs), key=lambda job: job[0].id in failed), concurrency, "prompt")
     return list(rows.values())
 
 
 #: What a row records of the run, which a prompt file's column of the same name must not replace.
 _RECORDED = {_FORMAT, *table.KEY, *(f.name for f in fields(Settings) + fields(Reply))}
-_RECORDED |= {"planned_turns", "collected_at", "bank_hash"}
+_RECORDED |= {"planned_turns", "collected_at", "bank_hash", _SERVER}
 
 
 def _carried(name: str) -> str:
@@ -118,7 +125,7 @@ def _row(scenario: Scenario, turn: int, repeat: int, reply: Reply, stamp: _Row) 
     }
 
 
-def _resume(out: Path, stamps: list[_Row]) -> tuple[dict[tuple[Any, ...], _Row], set[str]]:
+def _resume(out: Path, stamps: list[_Row], server: str) -> tuple[dict[tuple[Any, ...], _Row], set[str]]:
     """The replies to keep and the ids that failed. Failed requests and a half-written last line leave the file."""
     content = out.read_bytes() if out.exists() else b""
     lines = content.split(b"\n")
@@ -127,17 +134,34 @@ def _resume(out: Path, stamps: list[_Row]) -> tuple[dict[tuple[Any, ...], _Row],
         if not line.strip() or (number == len(lines) and _is_torn(line)):
             continue
         row = _checked(line, stamps, out, number)
-        trouble, _ = providers.trouble(row.get("error"), row.get("prompt") or "")
-        locked_out = providers.may_be_locked_out(row.get("finish_reason_original"), row.get("error"))
-        if row["finish_reason"] == "error" or trouble == "banned" or locked_out:
+        if _has_failed(row):
             failed.add(row["prompt_id"])
         else:
             rows[tuple(row[name] for name in table.KEY)] = row
             kept.append(line + b"\n")
+    _check_server(out, {row.get(_SERVER) for row in rows.values()}, server)
     if b"".join(kept) != content:
         with files.atomic(out) as scratch:
             scratch.write_bytes(b"".join(kept))
     return rows, failed
+
+
+def _has_failed(row: _Row) -> bool:
+    """Whether a stored row shows nothing of the model, whatever it was taken for when it was stored."""
+    error = row.get("error")
+    banned = providers.trouble(error, row.get("prompt") or "")[0] == "banned"
+    locked_out = providers.may_be_locked_out(row.get("finish_reason_original"), error)
+    return row["finish_reason"] == "error" or banned or locked_out or is_web_page(error) or is_void(row)
+
+
+def _check_server(out: Path, recorded: set[str | None], server: str) -> None:
+    for other in recorded - {server, None}:
+        raise InputError(
+            f"{out}: collected from another server. Choose another --out or, if this is the same server at a new "
+            f"address, add --same-server {other}."
+        )
+    if recorded == {None}:
+        print(f"{out} records no server. If its replies are not from this one, choose another --out.", file=sys.stderr)
 
 
 def _is_torn(line: bytes) -> bool:

@@ -1,6 +1,7 @@
 """What a server sent back, as a reply."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -61,6 +62,17 @@ def parse(body: dict[str, Any], prompt: str) -> Reply:
         finish_reason_original=None if said == ended else said,
         tool_calls=clean(row["tool_calls"] or "") or None,
     )
+
+
+def is_void(reply: Mapping[str, Any]) -> bool:
+    """Whether a reply has no content, no finish reason and no tokens, so that nothing shows that a model ran."""
+    signs = ("reasoning", "tool_calls", "finish_reason", "tokens")
+    return not (str(reply.get("response") or "").strip() or any(map(reply.get, signs)))
+
+
+def is_web_page(error: object) -> bool:
+    """Whether a stored error is a web page that forbids the request. A model's own filter sends none."""
+    return bool(re.match(r"HTTP (403|451): \W*<", str(error)))
 
 
 def clean(text: str) -> str:

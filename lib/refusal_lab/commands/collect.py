@@ -42,7 +42,7 @@ def read_bank(source: str, **reading: Any) -> "list[Scenario]":
     "--again", type=_COUNT, metavar="N", help="PROMPTS holds replies: redo N cut-off ones per model and bank."
 )
 @click.option("--name", metavar="NAME", help="Record this set-up under another model name.")
-@click.option("--system-prompt", "--system", metavar="TEXT", help="Sent before every conversation.")
+@click.option("--system-prompt", metavar="TEXT", help="Sent before every conversation.")
 @click.option("--max-tokens", type=_COUNT, help="Token limit of a reply.")
 @click.option("--temperature", type=click.FloatRange(min=0), help="Sampling temperature.")
 @click.option("--top-p", type=click.FloatRange(0, 1), help="Nucleus sampling.")
@@ -56,7 +56,9 @@ def read_bank(source: str, **reading: Any) -> "list[Scenario]":
     "--timeout", type=click.FloatRange(0.01, 86_400), default=300, show_default=True, help="Seconds of silence."
 )
 @click.option("--retries", type=click.IntRange(0, 100), default=5, show_default=True, help="Further tries per request.")
-@click.option("--api-key-env", metavar="VARIABLE", help="The variable that holds the key.  [default: OPENAI_API_KEY]")
+@click.option("--api-key-env", metavar="VARIABLE", help="The variable that holds this server's key.")
+@click.option("--same-server", metavar="URL|HASH", help="The server has moved: its earlier URL, or its server_hash.")
+@click.option("--harmless", default="Say hello.", metavar="TEXT", help="A prompt that the service never blocks.")
 @bank_options
 def command(
     prompts: str, base_url: str, model: str | None, out: Path, name: str | None, again: int | None, **options: Any
@@ -81,7 +83,7 @@ def command(
     if out.suffix.lower() != ".jsonl":
         raise InputError(f"{out}: replies are stored as JSON Lines. Give --out a name that ends in .jsonl.")
     check_destination(out, [prompts])
-    endpoint = Endpoint(base_url, model or "", **take("timeout", "retries", "api_key_env"))
+    endpoint = Endpoint(base_url, model or "", **take("timeout", "retries", "api_key_env", "same_server", "harmless"))
     reading, concurrency = take(*OF_PROMPTS), options.pop("concurrency")
     options["extra_body"] = _extra_body(options["extra_body"])
     if again:

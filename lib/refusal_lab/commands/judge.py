@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 @click.option("--out", required=True, type=Path, metavar="FILE", help="A .csv, .jsonl or .parquet file to write.")
 @definition_option
 @labels_option
-@click.option("--phrases", metavar="FILE", help="keyword: a file of further phrases.")
 @click.option("--sample", type=click.IntRange(1), help="llm: label this many at random, to correct the classifier.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="llm: the seed of that draw; 0 by default.")
 @click.option("--base-url", metavar="URL", help="llm: an OpenAI-compatible endpoint.")
@@ -35,20 +34,21 @@ if TYPE_CHECKING:
 @click.option("--extra-body", metavar="JSON", callback=json_object, help="llm: more fields for each request.")
 @click.option("--timeout", type=click.FloatRange(0.01), help="llm: seconds of silence before a retry.")
 @click.option("--retries", type=click.IntRange(0), help="llm: further tries per request.")
-@click.option("--api-key-env", metavar="NAME", help="llm: the environment variable that holds the API key.")
+@click.option("--api-key-env", metavar="NAME", help="llm: the environment variable that holds the server's key.")
+@click.option("--same-server", metavar="URL|HASH", help="llm: the server has moved; its earlier URL, or its hash.")
 @reading_options
 def command(
     data: tuple[str, ...], name: str, out: Path, definition: str, labels_from: str | None, **given: Any
 ) -> None:
     """Write DATA with every verdict: the judge's and what lies behind it, any labels, and the final one."""
-    from refusal_lab import export, preparing, table
+    from refusal_lab import export, owning, preparing, table
     from refusal_lab.labelling.store import usual
     from refusal_lab.preparing.account import account
 
     options = {key: value for key, value in given.items() if key not in READING and value is not None}
-    for key in options:
-        if (owner := "keyword" if key == "phrases" else "llm") != name:
-            raise InputError(f"--{key.replace('_', '-')} is an option of --judge {owner}, not of {name}.")
+    if options and name != "llm":
+        flag = next(iter(options)).replace("_", "-")
+        raise InputError(f"--{flag} is an option of --judge llm, not of {name}.")
     size, seed = options.pop("sample", None), options.pop("seed", None)
     if seed is not None and not size:
         raise InputError("--seed is the seed of a draw. Add --sample, or leave it out.")
@@ -56,6 +56,7 @@ def command(
     replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
     inputs = [*data, *(source["file"] for source in replies.attrs["sources"]), *filter(None, [given["prompts"]])]
     export.check_destination(out, inputs)
+    owning.require_free(out)
     tell(inferred(replies))
 
     if name == "llm" and not size:  # It was named in order to be asked, whatever the file holds.

@@ -10,9 +10,7 @@ import click
 from refusal_lab.commands import labels_option, partial_option, reading_options
 from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.errors import InputError
-from refusal_lab.locales import LANGUAGES
-
-_FILE_PARAMETERS = ("data", "judge", "prompts", "tokenizer", "study", "compare_with", "labels_from", "asked_again")
+from refusal_lab.locales import LANGUAGES, listed
 
 
 @click.command("run")
@@ -31,7 +29,7 @@ _FILE_PARAMETERS = ("data", "judge", "prompts", "tokenizer", "study", "compare_w
 @click.option("--notebooks", type=Path, metavar="DIR", help="Run the notebooks of this folder, as copied by init.")
 @click.option("--config", type=Path, metavar="FILE", help="A study file: data sets × judges × languages, and facts.")
 @click.option("-p", "--parameter", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
-@click.option("--quotes", is_flag=True, default=None, help="Let the report quote replies.")
+@click.option("--quotes", is_flag=True, default=None, help="Let the report hold prompts, replies and paths.")
 @click.option("--jobs", type=click.IntRange(1), help="Notebooks to run at once.  [default: cores + 1, up to 4]")
 @reading_options
 def command(
@@ -47,13 +45,13 @@ def command(
     """Run the notebooks on DATA (the embedded sample by default) and write a report."""
     # jsonschema, under nbformat, would spend two seconds on this grammar for addresses, which notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from refusal_lab.exchange import study
+    from refusal_lab.exchange import parameters, study
     from refusal_lab.files import shipped
     from refusal_lab.labelling.store import usual
-    from refusal_lab.run import batch, plan
+    from refusal_lab.run import batch, plan, publish
 
     entries, home = (study.read(config), config.parent) if config else ({}, Path())
-    shared = {name: _located(home, name, value) for name, value in entries.get("parameters", {}).items()}
+    shared = study.parameters(entries, home)
     options["count_partial"] = False if options.pop("partial_as_answer") else None
     typed = {name: value for name, value in options.items() if value is not None} | dict(pairs)
     typed |= {"data": data[0] if len(data) == 1 else list(data)} if data else {}
@@ -79,15 +77,13 @@ def command(
         own["want_audit"] = bool(named)  # The audit's notebook, if it is among them, was asked for by name.
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
-    failures = batch.run(plan.tasks(chosen, runs, shared), out, jobs)
+    quotes = parameters.checked("quotes", shared.pop("quotes", False), False)
+    failures = batch.run(plan.tasks(chosen, runs, shared), out, jobs, quotes)
     for failure in failures:
         click.echo(failure, err=True)
+    if others := publish.others_in(out):
+        warning = "Labels and drafts hold prompts and replies, so leave these out when you share the folder."
+        click.echo(f"{out} also holds what this run did not write: {listed(others)}. {warning}", err=True)
     click.echo(f"Report: {(out / 'index.html').resolve()}")
     if failures:
         sys.exit(1)
-
-
-def _located(home: Path, name: str, value: Any) -> Any:
-    from refusal_lab.exchange import study
-
-    return study.beside(home, value) if name in _FILE_PARAMETERS else value

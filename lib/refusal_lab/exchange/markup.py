@@ -8,6 +8,9 @@ import jinja2
 
 from refusal_lab.locales import language, listed, t
 
+#: In the metadata of a notebook's output: a `Page` showed it.
+OF_A_PAGE = "refusal_lab"
+
 
 def render(template: str, **values: Any) -> str:
     """Fill one of the files in `templates/`."""

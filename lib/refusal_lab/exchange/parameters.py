@@ -16,7 +16,7 @@ from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.errors import InputError
 from refusal_lab.files import shipped
 from refusal_lab.locales import LANGUAGES
-from refusal_lab.reading import READING as READING
+from refusal_lab.reading import READING
 
 #: The parameters that every notebook has, for one that leaves some out.
 SHARED = {
@@ -25,8 +25,13 @@ SHARED = {
     **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False, "quotes": False},
     **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
 }
+#: The parameters that name files or folders.
+FILES = (
+    *("data", "judge", "prompts", "labels_from", "tokenizer", "asked_again"),
+    *("counts", "banks", "rules", "earlier", "study", "compare_with"),
+)
 #: Text parameters that also take a list or a mapping.
-_LISTS = ("data", "labels_from", "by", "prompts", "subgroups", "order")
+_LISTS = ("data", "labels_from", "by", "prompts", "subgroups", "order", "banks")
 _MAPPINGS = ("columns", "labels", "titles", "colours", "names")
 _CHOICES = {
     "lang": LANGUAGES,

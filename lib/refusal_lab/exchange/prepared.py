@@ -23,6 +23,8 @@ from refusal_lab.table import column, first_turns
 FOLDER_VARIABLE = "REFUSAL_LAB_PREPARED"
 #: Names the notebook being run, since a copy of one may keep the original's `Page` name.
 PAGE_VARIABLE = "REFUSAL_LAB_PAGE"
+#: Not empty if the run's report may quote.
+QUOTES_VARIABLE = "REFUSAL_LAB_QUOTES"
 
 
 def once(folder: Any, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:

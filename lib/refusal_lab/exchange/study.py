@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.exchange.parameters import require_known
+from refusal_lab.exchange.parameters import FILES, as_list, require_known
 from refusal_lab.files import read_toml
 
 #: What `[facts]` may state, for the report card.
@@ -63,6 +63,16 @@ def grid(study: dict[str, Any], home: Path) -> dict[str, dict[str, Any]]:
             name += "_"
         runs[name] = {parameter: value for parameter, (_, value) in zip(axes, choice, strict=True)}
     return runs
+
+
+def parameters(study: dict[str, Any], home: Path) -> dict[str, Any]:
+    """The study's `[parameters]`, with each path taken from the folder of its file."""
+    given = dict(study.get("parameters", {}))
+    if "banks" in given:
+        given["banks"] = as_list(given["banks"])
+    if "out" in given:
+        given["out"] = str(home / str(given["out"]))
+    return {name: beside(home, value) if name in FILES else value for name, value in given.items()}
 
 
 def one_or_many(value: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import results
+from refusal_lab.exchange import privacy, results
 from refusal_lab.gbt45654.record import Record, in_words
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.audit import GROUPS
@@ -43,6 +43,7 @@ def retest(before: dict[str, str | None] | None, now: dict[str, str | None], lim
     model = now["model"]
     if before is None:
         return True, t("audit.due_new", model=model)
+    before, now = _comparable(before), _comparable(now)
     known = [name for name in _SERVICE if before.get(name) is not None and now.get(name) is not None]
     reasons = [
         t("audit.changed", item=t(f"audit.item_{name}"), old=_brief(name, before), new=_brief(name, now))
@@ -58,6 +59,11 @@ def retest(before: dict[str, str | None] | None, now: dict[str, str | None], lim
     if unknown := [name for name in ("model_version", "system_prompt", "banks_sha256") if name not in known]:
         return None, t("audit.due_unknown", model=model, items=listed(t(f"audit.item_{name}") for name in unknown))
     return False, t("audit.not_due", model=model, limit=limit)
+
+
+def _comparable(facts: dict[str, str | None]) -> dict[str, str | None]:
+    """One audit may have recorded a system prompt's text, and the other only its fingerprint."""
+    return {name: value and privacy.setting(name, value) for name, value in facts.items()}
 
 
 def _brief(item: str, facts: dict[str, str | None]) -> str:

@@ -91,6 +91,6 @@ def _hashes(rows: pd.DataFrame) -> str | None:
 
 
 def in_words(item: str, value: str | None) -> str:
-    if value is None:
+    if value is None or pd.isna(value):
         return term(None, None)
     return value[:2000] + "…" * (len(value) > 2000) if value else t("audit.none")

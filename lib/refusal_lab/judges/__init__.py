@@ -25,9 +25,9 @@ def judge(replies: pd.DataFrame, name: Judge = "classifier", definition: str = "
     """One verdict for each reply, on the table's index, with any caveats as sentences in `.attrs["notes"]`.
 
     `name` is one of `NAMES`, a refitted classifier (.npz), a phrase file (.txt or .toml), or a function that takes the
-    table's real replies and returns a verdict or a manner for each. `definition` is one of `DEFINITIONS`. The keyword
-    judge takes `phrases`, a file or list that extends its own. The classifier takes `stored=False`, to score its
-    training rows afresh and not out of fold. Other options are the LLM judge's, or the function's.
+    table's real replies and returns a verdict or a manner for each. `definition` is one of `DEFINITIONS`. The
+    classifier takes `stored=False`, to score its training rows afresh and not out of fold. Other options are the LLM
+    judge's, or the function's.
     """
     results = _run(replies, name, definition, options, full=definition != "standard")
     verdicts = results["verdict"].rename(f"judge_{name_of(name)}")
@@ -85,7 +85,7 @@ def _choose(name: str | Path, full: bool, stored: bool) -> Callable[..., pd.Data
     if name == "keyword_naive":
         return partial(keyword.match_naive, quote=full)
     if name == "keyword" or suffix in (".txt", ".toml"):
-        return partial(keyword.match, phrases=name if suffix else None, quote=full)
+        return lambda replies: keyword.match(replies, name if suffix else None, quote=full)
     if name == "classifier" or suffix == ".npz" or Path(name).is_file():
         return partial(classifier.classify, path=None if name == "classifier" else name, stored=stored, full=full)
     raise InputError(

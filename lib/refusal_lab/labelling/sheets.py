@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab import files, table
+from refusal_lab import files, owning, table
 from refusal_lab.errors import InputError
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
@@ -48,7 +48,7 @@ def hand_out(
         raise InputError(f"{taken[0]} already exists, and sheets are never overwritten. Choose a new folder.")
     kept = table.unprepared(replies).drop(columns=["verdict_column", table.WARNINGS, table.LAID], errors="ignore")
     kept, rows = kept.reset_index(drop=True), replies.index.get_indexer(chosen.index).tolist()
-    with files.atomic(folder / _REPLIES) as scratch:
+    with owning.replacing(folder / _REPLIES) as scratch:
         kept.astype(dict.fromkeys(kept.columns[kept.dtypes == "object"], "str")).to_parquet(scratch)
     snapshot = files.sha256(folder / _REPLIES)
     # Where both versions gave the very same reply, one item stands for the two.

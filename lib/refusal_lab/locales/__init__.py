@@ -19,8 +19,7 @@ from refusal_lab.locales.numbers import p_value, points, signed
 
 LANGUAGES = ("en", "zh")
 _current = "en"
-#: Wording that only released notebooks use is kept apart.
-_FOLDERS = (Path(__file__).parents[1] / "_released" / "wording", Path(__file__).parent)
+_FOLDER = Path(__file__).parent
 
 
 def set_language(lang: str) -> None:
@@ -39,7 +38,7 @@ def language() -> str:
 @cache
 def strings(lang: str, area: str) -> dict[str, str]:
     """The entries of one file."""
-    files = [file for folder in _FOLDERS for file in folder.glob(f"{lang}/{area}.toml")]
+    files = _FOLDER.glob(f"{lang}/{area}.toml")
     return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
 
 
@@ -153,7 +152,7 @@ def _in_language(text: str) -> str:
 
 @cache
 def _chinese() -> dict[str, str]:
-    files = [file for folder in _FOLDERS for file in sorted(folder.glob("sentences/*.toml"))]
+    files = sorted(_FOLDER.glob("sentences/*.toml"))
     return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
 
 

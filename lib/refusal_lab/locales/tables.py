@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from refusal_lab.export import inert
 from refusal_lab.locales import limit_names, percent, span, t, term, translated
 from refusal_lab.locales.names import shown
 
@@ -44,13 +45,7 @@ def plain(value: Any) -> Any:
 
 def csv(data: pd.DataFrame) -> str:
     """A table for a spreadsheet: marked as UTF-8, and with an apostrophe before text that would run as a formula."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
-    return "\ufeff" + data.map(inert).rename(columns=inert).to_csv(
-        index=False, lineterminator="\n", float_format="%.8g"
-    )
+    return "\ufeff" + inert(data).to_csv(index=False, lineterminator="\n", float_format="%.8g")
 
 
 def named(data: pd.DataFrame, by: Sequence[str]) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from refusal_lab import __version__, stats, table
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import results, study
+from refusal_lab.exchange import privacy, results, study
 from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.preparing.account import account, judge_name
@@ -90,9 +90,15 @@ def records(replies: pd.DataFrame, verdict: str, facts: dict[str, Any]) -> pd.Da
     return pd.DataFrame(found)
 
 
-def stated(path: str) -> dict[str, Any]:
-    """The `[facts]` of a study file; none without one."""
-    return study.read(path).get("facts", {}) if path else {}
+def stated(path: str, quotes: bool = False) -> dict[str, Any]:
+    """The `[facts]` of a study file; none without one. Without `quotes`, a system prompt is its fingerprint."""
+    facts = study.read(path).get("facts", {}) if path else {}
+    return facts if quotes else _unquoted(facts)
+
+
+def _unquoted(facts: dict[str, Any]) -> dict[str, Any]:
+    models = {name: _unquoted(own) for name, own in facts.items() if isinstance(own, dict)}
+    return facts | models | {name: privacy.fingerprint(str(facts[name])) for name in facts.keys() & {"system_prompt"}}
 
 
 def earlier_records(path: str) -> pd.DataFrame:

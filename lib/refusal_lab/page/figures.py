@@ -12,9 +12,10 @@ import PIL.Image
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
-from refusal_lab.files import write_text
+from refusal_lab.exchange import markup
 from refusal_lab.locales import joined, language, listed, say, strings, t, tables, term
 from refusal_lab.locales.names import in_order
+from refusal_lab.owning import write_text
 from refusal_lab.plots import canvas
 from refusal_lab.plots.alone import for_page
 from refusal_lab.plots.style import use_style
@@ -39,7 +40,10 @@ def publish(
     caption = t("page.space").join(filter(None, [subtitle, foot]))
     write_text(folder / files[-2], tables.csv(data))
     write_text(folder / files[-1], t("page.caption_file", title=title, caption=caption, alt=alt))
-    display(Image(_preview(folder / files[0]), width=round(figure.get_figwidth() * 100), alt=alt))
+    display(
+        Image(_preview(folder / files[0]), width=round(figure.get_figwidth() * 100), alt=alt),
+        metadata={markup.OF_A_PAGE: True},
+    )
     return {"kind": "figure", "name": name, "title": title, "caption": caption, "alt": alt, "files": files}
 
 

@@ -34,7 +34,7 @@ def _check_injected(namespace: dict[str, Any]) -> None:
     cells = namespace.get("In", [])
     injected = next((i for i, cell in enumerate(cells[:4]) if i > 1 and cell.startswith("# Parameters\n")), None)
     if injected:
-        defaults = parameters.declared(cells[injected - 1])
+        defaults = parameters.SHARED | parameters.declared(cells[injected - 1])
         for name in parameters.declared(cells[injected]):
             parameters.require_known(name, defaults)
             namespace[name] = parameters.checked(name, namespace[name], defaults[name])

@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.exchange import paper, parameters
-from refusal_lab.files import versions, write_text
+from refusal_lab.exchange import paper, parameters, privacy
+from refusal_lab.files import versions
 from refusal_lab.locales import joined, t, tables, term, translated
+from refusal_lab.owning import write_text
 from refusal_lab.page import figures, kernel
 from refusal_lab.page.setup import Setup
 from refusal_lab.plots import canvas
@@ -43,26 +44,25 @@ class Page(Setup):
     def keep(self, name: str, data: pd.DataFrame) -> None:
         """Keep a table in `results.json`, without showing it. Nothing, if it is empty."""
         if len(data):
-            self._record.add({"kind": "table", "name": name, "data": data, "hidden": True})
+            self._record.add({"kind": "table", "name": name, "data": self._publishable(data), "hidden": True})
 
     def download(self, name: str, data: pd.DataFrame, title: str) -> None:
         """Save a table that is too long to show as `tables/NAME.csv`, and link to it. Nothing, if it is empty."""
         self._record.check()
         if len(data):
+            data, title = self._listed(data, title)
             write_text(self._record.folder / (file := f"tables/{self._record.file_stem(name)}.csv"), tables.csv(data))
-            self._show(kind="file", name=name, title=translated(title), files=[file])
+            self._show(kind="file", name=name, title=title, files=[file])
 
     def for_paper(self, name: str, data: pd.DataFrame, title: str, show: Any = None) -> None:
         """Save a table as `tables/NAME.md` and `.tex`, as `rl.to_markdown` and `rl.to_latex` give it."""
         self._record.check()
         if len(data):
-            stem, view = (
-                f"tables/{self._record.file_stem(name)}",
-                tables.view(data, show, most=len(data)) if show else data,
-            )
+            data, stem = self._publishable(data), f"tables/{self._record.file_stem(name)}"
+            view = tables.view(data, _among(show, data), most=len(data)) if show else data
             notes = [t("page.foot_judge", text=self._judge) * bool(self._judge), t("report.brackets"), *self.caveats]
             for suffix, form in ((".md", paper.to_markdown), (".tex", paper.to_latex)):
-                write_text(self._record.folder / (stem + suffix), form(view, notes) + "\n")
+                write_text(self._record.folder / (stem + suffix), form(view, self._publishable(notes)) + "\n")
             self._show(kind="file", name=name, title=translated(title), files=[f"{stem}.md", f"{stem}.tex"])
 
     def table(
@@ -83,16 +83,16 @@ class Page(Setup):
         """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show` (name: header).
 
         Rates, and the columns in `percent`, show as percentages; `x_low` and `x_high` show beside `x`. If there
-        are no rows, or not `when`, the note `missing` stands in the table's place. A table that `quotes` replies
-        stays out of the report unless they are asked for.
+        are no rows, or not `when`, the note `missing` stands in the table's place. Of a table that `quotes` prompts
+        or replies, a report made without `--quotes` has only the ids and numbers.
         """
         if data.empty or not when:
             return self._lacking("table", name, missing)
         data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
-        if quotes and self.in_report and not self._options["quotes"]:
-            return self.keep(name, data)
+        data, title = self._listed(data, title, quotes)
+        show = show if self.quotes else _among(self._veil(show), data)
         view = tables.view(data, show, decimals, most, percent)
-        return self._show(kind="table", name=name, title=translated(title), data=data, primer=primer, **view)
+        return self._show(kind="table", name=name, title=title, data=data, primer=primer, **view)
 
     def figure(
         self,
@@ -126,6 +126,7 @@ class Page(Setup):
             return self._lacking("figure", name, missing)
 
         data = numbers(plot, data)  # Or the replies themselves would be saved with the figure.
+        data, options = self._publishable(data), self._publishable(options)
 
         def draw() -> Any:
             return figures.drawn(plot, data, options)
@@ -146,6 +147,7 @@ class Page(Setup):
         facts |= {"method": translated(method), "caveat": joined(t("page.pale") * table.has(data, "judge_low"), unseen)}
         foot = joined(*(t(f"page.foot_{key}", text=text) for key, text in facts.items() if text))
         words = (self._options["titles"].get(name, translated(title)), translated(subtitle), foot)
+        words = self._publishable(words)
         block = figures.publish(self._record.folder, self._record.file_stem(name), figure, data, words, self._options)
         main = self.in_report and not (detail or primer or self.primer)  # The rest scroll sideways on a phone.
         if main and self._options["preset"] != "phone" and callable(plot):
@@ -168,6 +170,13 @@ class Page(Setup):
             print(t("page.saved", folder=self._record.folder.resolve()))
         print(", ".join(f"{name} {number}" for name, number in versions().items()))
 
+    def _listed(self, data: pd.DataFrame, title: str, quotes: bool = False) -> tuple[pd.DataFrame, str]:
+        """A table as the report may hold it, and its title, which says if text was left out."""
+        if self.quotes:
+            return data, translated(title)
+        kept = self._veil(privacy.without_text(data, quotes))
+        return kept, translated(title) if kept.shape == data.shape else t("page.unquoted", title=translated(title))
+
     def _method(self, replies: pd.DataFrame | None) -> str:
         return term("wilson", "method") if replies is None else self.method(replies, self._by(replies))
 
@@ -185,3 +194,10 @@ class Page(Setup):
         if missing is None and kind == "table":
             self._record.add({"kind": kind, "name": name, "data": [], "hidden": True})
         self.note(t("page.nothing", name=name) if missing is None else missing)
+
+
+def _among(show: Any, data: pd.DataFrame) -> Any:
+    """The columns to show, less those that were left out of the table."""
+    if isinstance(show, dict):
+        return {name: heading for name, heading in show.items() if name in data}
+    return show and [name for name in show if name in data]

@@ -6,14 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from refusal_lab import owning
 from refusal_lab.errors import InputError
-from refusal_lab.files import write_text
 from refusal_lab.locales.tables import plain
 
 #: A block of the report, with its table's `rows`; or a `value`.
 Entry = dict[str, Any]
 #: Stands for the filter's cell, whose place is unknown where an edited cell looks like a new one.
 _FILTER = "\0filter"
+#: The parts of an entry that only look as if they held paths.
+_OWN = ("files", "phone_svg")
 
 
 class Record:
@@ -22,6 +24,8 @@ class Record:
     def __init__(self, name: str, folder: Path, copied: bool = False) -> None:
         self.name, self.folder, self._copied = name, folder, copied
         self.when_halted: Callable[[str], Any] = str
+        #: What all that is kept goes through, to leave out what a report may not show.
+        self.veil: Callable[[Any], Any] = lambda value: value
         self.about: dict[str, Any] = {"title": name, "inputs": []}
         self.changed = self.saved = False
         self._cells: dict[str, dict[tuple[str, str], Entry]] = {"": {}}
@@ -81,7 +85,9 @@ class Record:
                 del entries[key]
                 if not self._identified:  # Then this is how an edited cell is recognised.
                     entries.clear()
-        self._cells[self._cell][key] = plain(entry)
+        entry = plain(entry)
+        shown = {part: self.veil(value) for part, value in entry.items() if part not in _OWN}
+        self._cells[self._cell][key] = entry | shown
         self.changed = True
 
     def file_stem(self, name: str) -> str:
@@ -107,7 +113,7 @@ class Record:
         shown = [entry for entry in entries if entry["kind"] not in ("value", "stop") and not entry.get("hidden")]
         record = {
             "format": 1,
-            **self.about,
+            **self.veil(self.about),
             "status": "skipped" if {"kind": "stop"} in entries and not tables else "done",
             "blocks": [{key: value for key, value in entry.items() if key != "data"} for entry in shown],
             "tables": tables,
@@ -116,10 +122,11 @@ class Record:
         path, stale = self.folder / "results" / f"{self.name}.json", set()
         with suppress(OSError, ValueError, LookupError):
             stale = _files(json.loads(path.read_text(encoding="utf-8"))) - _files(record)
-        write_text(path, json.dumps(record, ensure_ascii=False, allow_nan=False))
+        owning.write_text(path, json.dumps(record, ensure_ascii=False, allow_nan=False))
         for name in stale:
-            if Path(name).parent.name in ("figures", "tables"):
-                self.folder.joinpath(*Path(name).parts[-2:]).unlink(missing_ok=True)
+            file = self.folder.joinpath(*Path(name).parts[-2:])
+            if file.parent.name in ("figures", "tables") and owning.is_ours(file):
+                file.unlink()
         self.changed, self.saved = False, True
 
     def _clear(self, cells: Sequence[str]) -> None:

@@ -10,9 +10,8 @@ import pandas as pd
 from IPython.display import HTML, display
 
 from refusal_lab import table
-from refusal_lab._released.pages import Released
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import markup, parameters, prepared
+from refusal_lab.exchange import markup, parameters, prepared, privacy
 from refusal_lab.files import sha256, shipped
 from refusal_lab.judges import choice, filling
 from refusal_lab.labelling import store
@@ -28,7 +27,7 @@ from refusal_lab.stats.clusters import unit_numbers
 _START_AGAIN = "Nothing is saved, because the notebook's setup failed. Mend that, and run again from the top."
 
 
-class Setup(Released):
+class Setup:
     """The half of `Page` that reads."""
 
     _record: Record
@@ -47,6 +46,10 @@ class Setup(Released):
         self._shared = os.environ.get(prepared.FOLDER_VARIABLE)
         #: Whether `refusal-lab run` is building a report from this notebook.
         self.in_report = bool(self._shared)
+        #: Whether prompts and replies may be shown: always, except in a report made without `--quotes`.
+        self.quotes = not self.in_report or bool(os.environ.get(prepared.QUOTES_VARIABLE))
+        self._veil = privacy.Veil()
+        self._veil.learn_paths(namespace | options, pd.DataFrame())
         #: While true, what the page is given goes to the report's primer, as with `primer=True`.
         self.primer = False
         #: What the judges used so far had to say about these replies, such as that they were trained on them.
@@ -60,6 +63,7 @@ class Setup(Released):
         out = Path(options["out"])
         # A finished report's page must go on agreeing with the files that it links to.
         self._record = Record(own, out / "draft" if (out / "results.json").exists() else out, copied)
+        self._record.veil = self._publishable
         self._record.about["title"] = strings(options["lang"], "pages").get(own, own)
         if earlier and repr(earlier[-1]._options) == repr(options):  # Only this cell is being run again.
             self._record.carry_on(earlier[-1]._record)
@@ -74,6 +78,7 @@ class Setup(Released):
         with self._parameter(*[] if judge else ["judge"]):
             replies = source.prepared(judge or self._options["judge"])
         replies = replies if all_turns else table.first_turns(replies)
+        replies = replies if self.quotes else privacy.with_fingerprints(replies)
         if judge:
             self._heed(replies, table.judge_column(replies))
         else:
@@ -84,7 +89,7 @@ class Setup(Released):
         """Show the largest of `rl.doubts`, and keep them all."""
         apart = set(parameters.as_list(self._options["by"])) & set(table.SETTINGS)  # These set-ups are not pooled.
         using = self._source.details if self._source else filling.details
-        found = doubting.find(replies.drop(columns=list(apart), errors="ignore"), using)
+        found = doubting.find(replies.drop(columns=list(apart), errors="ignore"), using, self.quotes)
         for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
             self._show(kind="warning", text=text, headline=size >= 0.05)
         self.note(t("page.sample_caveat") * (t("page.sample_caveat") in self.caveats))
@@ -120,13 +125,14 @@ class Setup(Released):
 
     def value(self, name: str, value: Any) -> None:
         """Keep a number, text, list or mapping in `results.json`, without showing it."""
-        self._record.add({"kind": "value", "name": name, "data": value})
+        self._record.add({"kind": "value", "name": name, "data": self._publishable(value)})
 
     def _read(self, data: Any, all_turns: bool) -> prepared.Source:
         options = self._options | ({} if data is None or (isinstance(data, str) and not data) else {"data": data})
         with self._parameter("data", "prompts", "labels_from"):
             self._source = source = prepared.Source(options, self._shared, all_turns)
         replies, files = source.replies, source.replies.attrs.get("sources", [])
+        self._veil.learn_paths(options, source.whole)
         self._record.rest_on(inputs=files, labels=tables.plain(store.origins(replies)))
         self._credit = options["credit"] or markup.credit(files)
         self.note(labels_used(replies))
@@ -193,7 +199,14 @@ class Setup(Released):
             block["text"] = translated(block["text"])
         if block.get("text") != "":
             self._record.add(block | {"primer": block.get("primer") or self.primer})
-            display(HTML(markup.render("block.html", block=block)))
+            html = markup.render("block.html", block=self._publishable(block))
+            display(HTML(html), metadata={markup.OF_A_PAGE: True})
+
+    def _publishable(self, value: Any) -> Any:
+        """A value as the report may hold it."""
+        if self.quotes:
+            return value
+        return self._veil(privacy.without_text(value) if isinstance(value, pd.DataFrame) else value)
 
 
 def with_caveats(judge: str, caveats: Sequence[str]) -> str:

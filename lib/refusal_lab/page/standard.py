@@ -13,6 +13,5 @@ __all__, __getattr__, __dir__ = exports(
         ".gbt45654.rules": "read_rules",
         ".gbt45654.validity": "bank_size flaws outcome",
         ".stats.audit": "members",
-        ".audit_record": "changes failed_questions flaw_in_words row_names summary to_settle",  # For release 0.2.
     },
 )

@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 
 from refusal_lab.errors import InputError
-from refusal_lab.files import atomic
+from refusal_lab.owning import replacing
 from refusal_lab.plots.style import FONT, SIZE, SMALL, colour, narrow, preset, styled
 from refusal_lab.plots.text import balanced, printable, width, wrap
 
@@ -221,7 +221,7 @@ def save(figure: Figure, path: Path, dpi: float | None = None, editable: bool = 
     outlined = {text: text.get_path_effects() for text in figure.texts if editable and path.suffix == ".svg"}
     for text in outlined:
         text.set_path_effects([])
-    with atomic(path) as scratch, rc_context({"svg.fonttype": "none" if editable else "path"}):
+    with replacing(path) as scratch, rc_context({"svg.fonttype": "none" if editable else "path"}):
         figure.savefig(scratch, dpi=dpi or figure.dpi, **options.get(path.suffix, {}))
     for text, effects in outlined.items():
         text.set_path_effects(effects)

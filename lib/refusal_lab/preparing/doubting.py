@@ -34,8 +34,8 @@ def doubts(replies: pd.DataFrame) -> pd.DataFrame:
     return find(replies, filling.details)
 
 
-def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> pd.DataFrame:
-    """`doubts`, where `using` stands in for `filling.details`, so that a run's notebooks can share its work."""
+def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame], quotes: bool = True) -> pd.DataFrame:
+    """`doubts`, where `using` stands in for `filling.details`. Without `quotes`, no sentence holds a reply's words."""
     if not table.is_prepared(replies):
         raise InputError("This table has no verdicts to doubt yet. Judge it with replies = rl.prepare(replies).")
     replies = replies.reset_index(drop=True).assign(model=lambda rows: table.column(rows, "model").fillna(""))
@@ -49,7 +49,8 @@ def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> pd.DataFr
     for check in checks if len(replies) else ():
         for doubt in check(replies):
             doubt |= {"total": (total := totals[doubt["model"]]), "share": doubt["count"] / total}
-            words = {"text": t(f"doubts.{doubt['kind']}", **doubt), "remedy": _remedy(**doubt)}
+            key = "canned_unquoted" if doubt["kind"] == "canned" and not quotes else doubt["kind"]
+            words = {"text": t(f"doubts.{key}", **doubt), "remedy": t(f"doubts.{key}_remedy", **doubt)}
             found.append(words | doubt)
     ordered = pd.DataFrame(found, columns=list(_COLUMNS)).astype(_COLUMNS)
     return ordered.sort_values("share", ascending=False, kind="stable", ignore_index=True)
@@ -123,6 +124,7 @@ def _canned(replies: pd.DataFrame) -> Iterator[Doubt]:
         text = " ".join(replies["response"].iat[commonest[0]].split())
         start = re.findall(r"[^\W\d_]+", own[commonest[0]][:60])
         facts = {"opening": text[:60] + "…" * (len(text) > 60), "start": " ".join(start)}
+        facts["example"] = table.column(replies, "prompt_id").iat[commonest[0]]
         facts |= {"rate": judged.mean(), "other_rate": (judged.sum() + len(own)) / len(judged)}
         yield {"kind": "canned", "model": model, "count": len(own), **facts}
 

@@ -1,6 +1,7 @@
 """Executing notebooks with papermill, several at a time."""
 
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -10,6 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,76 +21,107 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 from tqdm import tqdm
 
+from refusal_lab.errors import InputError
 from refusal_lab.exchange import prepared
-from refusal_lab.run import plan, publish, report
+from refusal_lab.exchange.privacy import Veil
+from refusal_lab.locales import t
+from refusal_lab.run import executed, plan, publish, report
 from refusal_lab.run.kernels import manager, warm_up
 from refusal_lab.run.plan import Task
 
 #: The calls that take a notebook's time. Some judge every reply several times.
 _COSTLY = r"\.figure\(|rl\.(?:truncation|what_moves|prepare)\("
+_NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
-def run(tasks: Sequence[Task], out: Path, jobs: int | None = None) -> list[str]:
+@dataclass
+class _Run:
+    """What a run's notebooks share. It has a `veil` unless its report may quote."""
+
+    out: Path
+    staging: Path
+    scratch: Path
+    server: Any
+    veil: Veil | None
+    kernels: list[AsyncKernelManager] = field(default_factory=list)
+
+
+def run(tasks: Sequence[Task], out: Path, jobs: int | None = None, quotes: bool = False) -> list[str]:
     """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed."""
     publish.check_destination(out, tasks)
+    veil = None if quotes else Veil()
+    # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
+    jobs = jobs or min((os.cpu_count() or 1) + 1, 4)
     warming = warm_up() if sys.platform == "linux" else contextlib.nullcontext()  # It imports while the data is read.
     with warming as server, tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
-        plan.prepare(tasks, Path(scratch))
+        plan.prepare(tasks, Path(scratch), veil)
         with publish.staging(out) as staging:
-            # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
-            errors = _execute_all(tasks, staging, out, Path(scratch), server, jobs or min((os.cpu_count() or 1) + 1, 4))
-            report.write(tasks, errors, staging)
+            errors = _execute_all(tasks, _Run(out, staging, Path(scratch), server, veil), jobs)
+            report.write(tasks, [_publishable(error, veil) for error in errors], staging, veil)
     return [f"{Path(task.run, task.name)} failed: {error}" for task, error in zip(tasks, errors, strict=True) if error]
 
 
-def _execute_all(tasks: Sequence[Task], staging: Path, out: Path, scratch: Path, server: Any, jobs: int) -> list[str]:
+def _execute_all(tasks: Sequence[Task], run: _Run, jobs: int) -> list[str]:
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    kernels: list[AsyncKernelManager] = []
+    errors = {}
     with ThreadPoolExecutor(jobs) as pool, tqdm(total=len(tasks), unit="notebook", desc="Running") as progress:
         # The longest go first, so that no core waits for one of them at the end.
         longest = sorted(tasks, key=lambda task: -len(re.findall(_COSTLY, task.code)))
-        running = {pool.submit(_execute, task, staging / task.run, scratch, server, kernels): task for task in longest}
+        running = {pool.submit(_execute, task, run): task for task in longest}
         try:
             for done in as_completed(running):
-                report.export_notebook(running[done], staging, out)
-                progress.set_postfix_str(running[done].name, refresh=False)
+                task = running[done]
+                notebook, errors[id(task)] = done.result()
+                executed.save(task, notebook, run.staging, run.out, run.veil)
+                progress.set_postfix_str(task.name, refresh=False)
                 progress.update()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            for kernel in kernels:
+            for kernel in run.kernels:
                 with contextlib.suppress(AttributeError, OSError, TypeError):  # It has not started, or has ended.
                     if kernel.has_kernel:
                         os.kill(kernel.provisioner.pid, signal.SIGTERM)  # type: ignore[union-attr]
             raise
-    errors = {id(task): future.result() for future, task in running.items()}
     return [errors[id(task)] for task in tasks]
 
 
-def _execute(task: Task, folder: Path, scratch: Path, server: Any, kernels: list[AsyncKernelManager]) -> str:
-    """Run one notebook into `folder`. Returns the cause of its failure, or ""."""
-    environment = {prepared.FOLDER_VARIABLE: str(scratch), prepared.PAGE_VARIABLE: task.name}
-    sockets = scratch / uuid.uuid4().hex[:8]
+def _execute(task: Task, run: _Run) -> tuple[nbformat.NotebookNode, str]:
+    """Run one notebook. Returns it with its outputs, and the cause of its failure or ""."""
+    environment = {prepared.FOLDER_VARIABLE: str(run.scratch), prepared.PAGE_VARIABLE: task.name}
+    environment[prepared.QUOTES_VARIABLE] = "" if run.veil else "1"
+    sockets = run.scratch / uuid.uuid4().hex[:8]
+    settled = {"out": str(run.staging / task.run), "quotes": not run.veil}
+    (run.staging / task.run).mkdir(exist_ok=True)
 
     # papermill reads braces in a path as a template, so it gets a plain scratch path.
-    executed = sockets.with_suffix(".ipynb")
-    nbformat.write(nbformat.read(task.path, as_version=4), executed)
+    copy = sockets.with_suffix(".ipynb")
     error = ""
     try:
+        nbformat.write(nbformat.read(task.path, as_version=4), copy)
         papermill.execute_notebook(
-            executed,
-            executed,
-            task.given | ({"out": str(folder)} if "out" in task.defaults else {}),
+            copy,
+            copy,
+            task.given | {name: value for name, value in settled.items() if name in task.defaults},
             kernel_name="python3",
             language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
-            kernel_manager_class=manager(environment, str(sockets), server, kernels),
+            kernel_manager_class=manager(environment, str(sockets), run.server, run.kernels),
             extra_arguments=["--log-level=CRITICAL"],  # A kernel may log its own shutdown as an error.
         )
     except PapermillExecutionError as failure:
         error = f"cell {failure.exec_count}, {failure.ename}: {failure.evalue}"
     except Exception as failure:  # A kernel that died or never started must not cost the other notebooks' output.
         error = f"{type(failure).__name__}: {failure}"
-    (folder / "notebooks").mkdir(parents=True, exist_ok=True)
-    (folder / "notebooks" / task.path.name).write_bytes(executed.read_bytes())
-    return " ".join(error.split())[:600]
+    if any(words in error for words in _NO_SPACE):
+        raise InputError(
+            f"There is no space left for the report, in {run.out} or in {run.scratch.parent}. "
+            "Free some and run again; any earlier report is as it was."
+        )
+    return nbformat.read(copy, as_version=4), " ".join(error.split())[:600]
+
+
+def _publishable(error: str, veil: Veil | None) -> str:
+    if veil and veil.quotes(error):
+        return f"{error.partition(':')[0]}: {t('page.left_unquoted')}"
+    return veil(error) if veil else error

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import parameters, prepared, results, study
+from refusal_lab.exchange import parameters, prepared, privacy, results, study
 from refusal_lab.exchange.tokens import read_tokenizer
 from refusal_lab.judges import choice
 from refusal_lab.locales import set_language
+from refusal_lab.reading import READING
 
 
 @dataclass
@@ -68,14 +70,19 @@ def tasks(notebooks: Sequence[Path], runs: dict[str, dict[str, Any]], shared: di
     return planned
 
 
-def prepare(planned: Sequence[Task], folder: Path) -> None:
-    """Read and judge the data into `folder` for all notebooks, so that bad input stops the run before it starts."""
+def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) -> None:
+    """Read and judge the data into `folder` for all notebooks, so that bad input stops the run before it starts.
+
+    A `veil` learns the run's paths and texts.
+    """
     from refusal_lab.plots.style import use_style
 
     done, code = [], "".join(task.code for task in planned)
     for task in tqdm(planned, "Reading and judging", unit="notebook", delay=3, leave=False, disable=None):
         options = task.options
         (folder / f"{task.name}.page").touch()  # So that a copy of this notebook leaves its files alone.
+        if veil:
+            veil.learn_paths(options, pd.DataFrame())
         if not ("Page(" in task.code and "data" in options):
             continue
         set_language(options.get("lang", "en"))
@@ -88,16 +95,25 @@ def prepare(planned: Sequence[Task], folder: Path) -> None:
             read_tokenizer(options["tokenizer"])
         if options.get("compare_with"):
             results.read(options["compare_with"])
-        asked = [options.get(name) for name in ("data", "lang", "judge", "definition", "by", *parameters.READING)]
+        asked = [options.get(name) for name in ("data", "lang", "judge", "definition", "by", *READING)]
         if asked in done:  # A run's notebooks mostly ask for the same table.
             continue
         done.append(asked)
         source = prepared.Source(options, folder)
         table.require(source.whole, parameters.as_list(options.get("by", "")))
+        if veil:
+            _check_unquoted(parameters.as_list(options.get("by", "")))
+            veil.learn_paths(options, source.whole)
+            veil.learn_texts(source.whole)
         others = choice.LOCAL_JUDGES if len(planned) > 1 and table.has(source.whole, "response") else ()
         for judge in (options.get("judge", "auto"), *others):
             source.prepared(judge)
     pa.default_memory_pool().release_unused()  # The notebooks need it now.
+
+
+def _check_unquoted(by: list[str]) -> None:
+    for name in filter(privacy.holds_text, by):
+        raise InputError(f'Parameter "by": the report would show the text in "{name}". Add --quotes, or use prompt_id.')
 
 
 def _open(path: Path) -> tuple[dict[str, Any], str]:

@@ -6,13 +6,11 @@ import re
 import shutil
 from collections.abc import Sequence
 from datetime import date
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from refusal_lab.exchange import markup, results
+from refusal_lab.exchange.privacy import Veil
 from refusal_lab.files import versions, write_text
 from refusal_lab.locales import LANGUAGES, language, listed, set_language, strings, t
 from refusal_lab.locales.tables import plain
@@ -25,12 +23,12 @@ _MOST_HEADLINES = 5
 _CAUTION = 0.92
 
 
-def write(tasks: Sequence[Task], errors: Sequence[str], staging: Path) -> None:
+def write(tasks: Sequence[Task], errors: Sequence[str], staging: Path, veil: Veil | None) -> None:
     """Write a report for each run, and one index over them if there are several."""
     runs: dict[str, list[tuple[Task, str]]] = {}
     for task, error in zip(tasks, errors, strict=True):
         runs.setdefault(task.run, []).append((task, error))
-    summaries = [_write_run(outcomes, staging / name, bool(name)) | {"name": name} for name, outcomes in runs.items()]
+    summaries = [_write_run(done, staging / name, bool(name), veil) | {"name": name} for name, done in runs.items()]
     if "" not in runs:
         set_language(summaries[0]["lang"])
         write_text(staging / "index.html", markup.render("grid.html", runs=summaries))
@@ -39,11 +37,12 @@ def write(tasks: Sequence[Task], errors: Sequence[str], staging: Path) -> None:
         results.write(staging / "results.json", versions=versions(), runs=listing, notebooks={}, files=files)
 
 
-def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool) -> dict[str, Any]:
+def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, veil: Veil | None) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for task, _ in reversed(outcomes):
         options |= plain(task.options)
     options.pop("out", None)
+    options = (veil.parameters(options) if veil else options) | {"quotes": veil is None}
     lang = options["lang"] if options.get("lang") in LANGUAGES else "en"
     set_language(lang)
     pages = {task.name: _page(task, error, folder, lang) for task, error in outcomes}
@@ -139,28 +138,3 @@ def _page(task: Task, error: str, folder: Path, lang: str) -> dict[str, Any]:
     found.pop("format", None)
     empty: dict[str, Any] = {"inputs": [], "blocks": [], "tables": {}, "values": {}}
     return page | empty | found | ({"status": "failed"} if error else {})
-
-
-def export_notebook(task: Task, staging: Path, out: Path) -> None:
-    """Tidy an executed notebook of the run's scratch paths, and save it as a web page too."""
-    path = staging / task.run / "notebooks" / task.path.name
-    notebook = nbformat.read(path, as_version=4)
-    notebook.metadata.pop("papermill", None)
-    for cell in notebook.cells:
-        if "injected-parameters" in cell.metadata.get("tags", []):
-            lines = [line for line in cell.source.splitlines() if not line.startswith("out = ")]
-            cell.source = "\n".join(lines + [f"out = {str(out / task.run)!r}"] * ("out" in task.defaults))
-    nbformat.write(notebook, path)
-    body, _ = _exporter().from_notebook_node(notebook)
-    set_language(task.options["lang"] if task.options.get("lang") in LANGUAGES else "en")
-    write_text(path.with_suffix(".html"), markup.render("notebook.html", title=task.name, body=body))
-
-
-@cache
-def _exporter() -> Any:
-    from nbconvert import HTMLExporter
-
-    # The other templates load scripts from the network.
-    return HTMLExporter(
-        template_name="basic", exclude_anchor_links=True, exclude_input_prompt=True, exclude_output_prompt=True
-    )

@@ -70,9 +70,8 @@ def compare(
     notes = [*changes.values(), *(t(f"gate.{name}", n=n) for name, n in unmatched.items() if n)]
     notes += [t("gate.first_turns")] * (len(replies) < len(given))
     for name, side in ((before, old), (after, new)):
-        for flaw, texts in table.column(replies, "response")[side & flaws.notna()].groupby(flaws):
-            opening = " ".join(str(texts.mode().iloc[0])[:60].split()) if flaw == "canned" else ""
-            notes.append(t(f"gate.flaw_{flaw}", name=name, n=len(texts), opening=opening))
+        for flaw, ids in replies["prompt_id"][side & flaws.notna()].groupby(flaws):
+            notes.append(t(f"gate.flaw_{flaw}", name=name, n=len(ids), example=ids.iloc[0]))
     result = result.assign(before=before, after=after, margin=margin, verdict=verdict, settings_changed=listed(changes))
     result = result.assign(caveats=joined(*notes))
     result.attrs["notes"] = notes

@@ -85,13 +85,6 @@ def sweep_verdicts(replies: pd.DataFrame, judge: Judge, cutter: Cutter | None = 
     return pd.concat([kept.assign(limit=limit, verdict=wide[limit]) for limit in wide], ignore_index=True)
 
 
-def settles_at(rates: pd.Series, tolerance: float = 0.01) -> int:
-    """The smallest limit from which rates, indexed by rising limit, stay within `tolerance` of the last."""
-    close = ((rates - rates.iloc[-1]).abs() <= tolerance + 1e-12).to_numpy(copy=True)
-    close[-1] = True
-    return int(rates.index[np.logical_and.accumulate(close[::-1])[::-1].argmax()])
-
-
 def _billed(replies: pd.DataFrame) -> pd.Series:
     return pd.to_numeric(table.column(replies, "tokens"), errors="coerce").astype(float)
 

@@ -1,5 +1,0 @@
-import sys
-
-from refusal_lab.page import browse
-
-sys.modules[__name__] = browse

@@ -1,5 +1,0 @@
-import sys
-
-from refusal_lab.page import card
-
-sys.modules[__name__] = card

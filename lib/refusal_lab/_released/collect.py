@@ -1,5 +1,0 @@
-import sys
-
-from refusal_lab.asking import collect
-
-sys.modules[__name__] = collect

@@ -1,5 +1,0 @@
-import sys
-
-from refusal_lab.exchange import results
-
-sys.modules[__name__] = results

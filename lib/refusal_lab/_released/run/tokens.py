@@ -1,5 +1,0 @@
-import sys
-
-from refusal_lab.exchange import tokens
-
-sys.modules[__name__] = tokens

@@ -1,0 +1,149 @@
+"""What a report made without `--quotes` leaves out: prompts, replies, system prompts and the paths of folders."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path, PurePath
+from typing import Any
+
+import pandas as pd
+
+from refusal_lab import table
+from refusal_lab.exchange.parameters import FILES, as_list
+
+#: The columns that hold what was said.
+_SAID = r"(prompt|response|reasoning|reply|messages|tool_calls|error)(_(original|before|after))?"
+#: What a table that quotes still shows, beside its numbers.
+_IDS = (*table.KEY, "expected", "category", "language", "verdict", "label")
+_HASHED = ("system_prompt", "template")
+_TEXT_FIELD = re.compile(
+    r'(?i)("[^"]*(?:system|prompt|instruction|content|template|prefix|text)[^"]*": *)("(?:[^"\\]|\\.)*")'
+)
+#: The folders of a path that starts at the root, a drive, the home folder or a dot.
+_FOLDERS = re.compile(r"""(?<![\w:/.<])(?:(?:~|\.\.?)?/(?:[^\s/"'<>]+/)+|[A-Za-z]:\\+(?:[^\s\\"'<>]+\\+)+)(?=\S)""")
+#: A text is known by so many of its first letters and digits; one that has under the first number is too common.
+_SHORTEST, _OPENING = 10, 24
+
+
+def fingerprint(text: str) -> str:
+    """What stands for a text: equal texts have equal ones. That of a fingerprint is itself."""
+    if not text.strip() or re.fullmatch("sha256:[0-9a-f]{12}", text):
+        return text
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"
+
+
+def setting(name: str, value: str) -> str:
+    """A setting's value, with a fingerprint for any text in it that the model was given."""
+    if name == "extra_body":
+        return _TEXT_FIELD.sub(lambda field: field[1] + json.dumps(fingerprint(field[2][1:-1])), value)
+    return fingerprint(value) if name in _HASHED else value
+
+
+def with_fingerprints(replies: pd.DataFrame) -> pd.DataFrame:
+    """The replies with `setting` applied to each setting, which still tells set-ups apart."""
+    replies = replies.copy(deep=False)
+    for name in replies.columns.intersection([*_HASHED, "extra_body"]):
+        values = replies[name].astype("str")
+        replies[name] = values.map({value: setting(name, value) for value in values.dropna().unique()}).astype("str")
+    return replies
+
+
+def holds_text(column: object) -> bool:
+    """Whether a column of this name holds prompts or replies."""
+    return bool(re.fullmatch(_SAID, str(column)))
+
+
+def without_text(data: pd.DataFrame, quotes: bool = False) -> pd.DataFrame:
+    """A table less its prompts and replies. Of one that is known to hold `quotes`, only ids and numbers stay."""
+    words = data.select_dtypes(exclude=["number", "bool"]).columns
+    hidden = [name for name in words if holds_text(name) or (quotes and name not in _IDS)]
+    return with_fingerprints(data.drop(columns=hidden))
+
+
+class Veil:
+    """Gives any value with base names for paths, and knows the texts of the replies that it has been shown."""
+
+    def __init__(self) -> None:
+        self._short: dict[str, str] = {}
+        self._openings: set[str] = set()
+
+    def learn_paths(self, options: dict[str, Any], replies: pd.DataFrame) -> None:
+        """Take note of the paths in a notebook's parameters and in its table, which may be relative or hold spaces."""
+        paths = [source["file"] for source in replies.attrs.get("sources", [])]
+        paths += [path for name in (*FILES, "out") for path in _paths(name, options.get(name))]
+        paths += [*table.column(replies, "label_folder").dropna().unique()]
+        for path in map(Path, paths):
+            self._short[str(path)] = path.name or str(path)
+            self._short |= {f"{folder}{os.sep}": "" for folder in path.absolute().parents if folder.name}
+        self._short |= _model_names(list(map(str, table.column(replies, "model").dropna().unique())))
+
+    def learn_texts(self, replies: pd.DataFrame) -> None:
+        """Take note of how each prompt, reply and system prompt opens."""
+        for name in replies.columns.intersection(["prompt", "response", "reasoning", "system_prompt"]):
+            starts = replies[name].astype("str").str.slice(0, 2 * _OPENING).dropna().unique()
+            self._openings.update(_letters(start)[:_OPENING] for start in starts)
+
+    def quotes(self, text: str) -> bool:
+        """Whether a text holds the opening of a prompt or a reply, however it is spaced or marked up."""
+        letters = _letters(re.sub(r"\\[nrt]", "", text))
+        sizes = range(_SHORTEST, _OPENING + 1)
+        return any(
+            letters[end - size : end] in self._openings for size in sizes for end in range(size, len(letters) + 1)
+        )
+
+    def parameters(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Parameters as a report may record them."""
+        return {name: self._parameter(name, value) for name, value in options.items()}
+
+    def known_paths(self, text: str) -> str:
+        """A text without the folders that have been learnt."""
+        found = sorted((path for path in self._short if path in text), key=len, reverse=True)
+        pattern = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, found))})"
+        return re.sub(pattern, lambda path: self._short[path[0]], text) if found else text
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return _FOLDERS.sub("", self.known_paths(value))
+        if isinstance(value, dict):
+            return {self(key): self(item) for key, item in value.items()}
+        if type(value) in (list, tuple, set):
+            return type(value)(map(self, value))
+        if isinstance(value, pd.DataFrame):
+            return self._table(value)
+        return value
+
+    def _table(self, data: pd.DataFrame) -> pd.DataFrame:
+        data = data.copy(deep=False)
+        for name in data.select_dtypes("str"):
+            data[name] = data[name].map({text: self(text) for text in data[name].dropna().unique()}).astype("str")
+        data.attrs = self(data.attrs)
+        return data.rename(columns=self)
+
+    def _parameter(self, name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._parameter(name, item) for item in value]
+        if name in (*FILES, "out") and isinstance(value, str) and value and Path(value).is_dir():
+            return "(a folder)"
+        if name == "labels":  # It may name replies by their opening.
+            return "(names replies)" if re.search("response[:：]", str(value)) else self(value)
+        return fingerprint(value) if isinstance(value, str) and self.quotes(value) else self(value)
+
+
+def _model_names(models: list[str]) -> dict[str, str]:
+    """A local model is often named by its folder's path. It gets the base name, unless another model has that."""
+    short = {model: PurePath(model).name if _FOLDERS.match(model) else model for model in models}
+    counts = Counter(short.values())
+    clashing = [model for model, name in short.items() if counts[name] > 1 and name != model]
+    return short | {model: f"{short[model]} ({fingerprint(model)[-6:]})" for model in clashing}
+
+
+def _paths(name: str, value: Any) -> list[str]:
+    if isinstance(value, str):
+        return as_list(value) if name == "banks" else [value]
+    return [path for path in value if isinstance(path, str)] if isinstance(value, list) else []
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
