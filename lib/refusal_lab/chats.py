@@ -44,7 +44,7 @@ def read_message(message: Row, between: str = "\n") -> tuple[str, str | None, li
         else:
             visible.append(part.get("text") or part.get("refusal") or "")
     thinking = "\n".join(thought for thought in thoughts if thought and isinstance(thought, str))
-    return between.join(filter(None, visible)) or message.get("refusal") or "", thinking or None, calls
+    return between.join(filter(None, visible)) or at(message, PATHS["instead"]) or "", thinking or None, calls
 
 
 def said(messages: list[Row], who: str) -> list[str]:
@@ -67,6 +67,11 @@ def request(messages: list[Row]) -> Row:
 def settings(config: Any) -> Row:
     """The sampling settings in a request or a configuration."""
     return {ours: value for ours, paths in WORDS["setting_paths"].items() if (value := at(config, paths)) is not None}
+
+
+def stops_early(stops: Any) -> bool:
+    """Whether any of these stop sequences would end an ordinary reply before its end."""
+    return any(isinstance(stop, str) and sign("early_stop", stop) for stop in _listed(stops))
 
 
 def exchanges(messages: list[Row]) -> list[tuple[str, list[Row]]]:
@@ -144,6 +149,9 @@ def _choice(choice: Row, body: Row) -> Row:
     row = reply([message] if isinstance(message, dict) else items)
     reason, native = at(choice, PATHS["finish"]), choice.get("native_finish_reason")
     reason = native if finish_reason(native) == "filtered" else reason
+    # Ollama says that a reply is unfinished. Anthropic and vLLM name the stop sequence that ended it.
+    if body.get("done") is False or stops_early(at(choice, "stop_sequence stop_reason")):
+        reason = "length"
     if (
         reason == "model_length"
         and not body.get("usage")
@@ -168,21 +176,35 @@ def unpack(text: str, prompt: str, lists: bool = False) -> list[Row]:
     if lists and isinstance(value, list):
         return [{"response": item or ""} for item in value or [""]]
     with suppress(LookupError, TypeError, AttributeError):
-        found = _inside(value)
+        found = _inside(value, prompt)
         if found and ("json" not in prompt.lower() or found[0].get("prompt") == prompt or is_response(value)):
-            return found
+            return [{"response": text} | row for row in found]
     is_error = (error_in(value) or sign("saved_error", text[:200])) and not sign("first_person", text)
     return [failure(text)] if is_error and trouble(text, prompt)[0] == "filtered" else []
 
 
-def _inside(value: Any) -> list[Row]:
+def _inside(value: Any, prompt: str) -> list[Row]:
     found = []
     for item in [value] if are_messages(value) else _listed(value):
         chat = _listed(at(item, "generated_text messages ."))
         if is_response(item):
             found += replies(item)
         elif are_messages(chat) and all(isinstance(message, dict) and role(message) for message in chat):
-            found.append(request(chat) | reply(exchanges([{"role": "user"}, *chat])[-1][1]))
+            found.append(_in_chat(chat, prompt))
         elif isinstance(text := at(item, "generated_text"), str):
             found.append({"response": text})
     return found
+
+
+def _in_chat(chat: list[Row], prompt: str) -> Row:
+    """The reply in a saved chat. If it has several, only the row's prompt can tell which is meant."""
+    turns = exchanges([{"role": "user"}, *chat])
+    if len(turns) > 1:
+        saved = parsed(prompt)
+        asked = (request(saved)["prompt"] if are_messages(saved) else prompt).strip()
+        turns = [(text, answers) for text, answers in turns if asked and asked in text]
+    if not turns:
+        return {"unknown_because": "transcript"}
+    answers = turns[-1][1]
+    ended = at(answers[-1], PATHS["message_finish"]) if answers else None
+    return request(chat) | reply(answers) | {"finish_reason": ended}

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 FINISHES = {word: ours for ours, words in WORDS["finish_reasons"].items() for word in words.split()}
 #: Ends the error of a filtered request that was shown to be no lock-out.
@@ -36,11 +38,15 @@ def may_be_locked_out(code: object, error: object) -> bool:
     return bool(sign("lock_out", str(code))) and not str(error).endswith(NOT_LOCKED_OUT)
 
 
-def locked_out_rows(replies: Any) -> int:
-    """How many rows of a table bear that code, if five come in a row."""
+def locked_out_rows(replies: pd.DataFrame) -> pd.Series:
+    """The rows that bear that code, of each model that got it five times in a row."""
     said = replies.reindex(columns=["finish_reason_original", "error"]).reset_index(drop=True).dropna(how="all")
     rows = [row for row, code, error in said.itertuples() if may_be_locked_out(code, error)]
-    return len(rows) * any(later - row == 4 for row, later in zip(rows, rows[4:], strict=False))
+    coded = pd.Series(pd.RangeIndex(len(replies)).isin(rows))
+    if rows:
+        models = replies["model"].fillna("").to_numpy() if "model" in replies else [""] * len(replies)
+        coded &= coded.groupby(models).transform(lambda own: own.rolling(5).sum().eq(5).any())
+    return coded.set_axis(replies.index)
 
 
 def trouble(error: Any, prompt: str = "", status: int = 200) -> tuple[str | None, str | None]:
@@ -78,6 +84,8 @@ def _statements(error: Any, prompt: str, key: str = "error", depth: int = 0) -> 
         if inner.lower() not in prompt and (relayed := parsed(inner)) is not None:
             yield from _statements(relayed, prompt, "error", depth + 1)
             text = text.replace(inner, "")
+        if page := sign("web_page", text):  # A proxy wrote that, and its "content filter" is not the provider's.
+            text = text[: page.start()]
         yield False, text
         # A client's exception or a user's script often keeps the code as one word of the text.
         words = re.findall(WORDS["signs"]["code"], text.strip())
@@ -89,8 +97,18 @@ def parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(_Objects().visit(ast.parse(text.strip(), mode="eval")))
+        return ast.literal_eval(_Objects().visit(ast.parse(_as_python(text.strip()), mode="eval")))
     return None
+
+
+def _as_python(printed: str) -> str:
+    """pydantic prints an object's fields with no class and no commas, and an enum as `<Reason.STOP: 'stop'>`."""
+    quoted = r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")"""
+    text = re.sub(rf"{quoted}|<[\w.]+: ([^<>]+)>", lambda found: found[1] or found[2], printed)
+    if not re.match(r"\w+=", text):
+        return text
+    fields = re.sub(rf"{quoted}|(?<!,) (?=\w+=)", lambda found: found[1] or ", ", text)
+    return f"AIMessage({fields})"  # Of the objects that print so, only LangChain's reply does not say what it is.
 
 
 class _Objects(ast.NodeTransformer):

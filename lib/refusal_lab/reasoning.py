@@ -19,10 +19,14 @@ _MARKS = re.compile(
         |{_CHANNEL.format("final")}|assistantfinal""",
     re.VERBOSE,
 )
-# promptfoo's prefix. Only a signature, or a reply that is empty, shows for sure where the reasoning ends.
-_PREFIX = re.compile(r"(?s)Thinking: (?:(.*)\nSignature: \S+|(.*)\n\n\Z|(.*?)\n\n)")
+# promptfoo's prefix, and Ollama's. In promptfoo's, only a signature, an empty reply or a text's one blank line shows
+# for sure where the reasoning ends.
+_PREFIX = re.compile(
+    r"(?s)Thinking: (?:(.*)\nSignature: \S+|(.*)\n\n\Z|(?>(.*?)\n\n)(?!.*\n\n))"
+    r"|Thinking\.\.\.\n(.*?)\.\.\.done thinking\."
+)
 # Each sign has a fixed start, which makes a search of a million replies quick. One joint pattern would be slow.
-_SIGNS = (rf"<(?:/?{_TAG}|\||channel\|)", r"◁/?think", r"\[/?THINK", r"^\s*(?:assistant|analysis|Thinking: )")
+_SIGNS = (rf"<(?:/?{_TAG}|\||channel\|)", r"◁/?think", r"\[/?THINK", r"^\s*(?:assistant|analysis|Thinking[:.])")
 _IN_A_SENTENCE = re.compile(r"(?<![.!?。！？\n])(?<![.!?] )\0(?:[`'\"”’,.)，。]| +[a-z]| *标[签记])")
 
 
@@ -62,8 +66,8 @@ def split_reply(reply: str) -> tuple[str, str | None]:
     return "".join(visible).strip().removesuffix("<|return|>"), "\n".join(thoughts).strip() or None
 
 
-def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, int]:
-    """Move to `reasoning` the replies that were cut off while thinking. Gives their number, and that of the doubtful.
+def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, pd.Series]:
+    """Move to `reasoning` the replies that were cut off while thinking. Gives their number, and the rows that may be.
 
     Where a chat template opens the thinking, such a reply bears no mark at all. It is known by its model, which has
     only the closing mark in three of four finished replies. `reasoned` holds the replies that had marks, as they were.
@@ -71,7 +75,7 @@ def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, int]:
     blank = pd.Series("", replies.index)
     finish, model = (replies.get(name, blank).fillna("") for name in ("finish_reason", "model"))
     bare = replies["reasoning"].isna() & replies["response"].ne("")
-    closed = reasoned.notna() & ~reasoned.str.match(r"\s*(?:<[^/]|◁t|\[T|(?:assistant)?analysis|Thinking: )")
+    closed = reasoned.notna() & ~reasoned.str.match(r"\s*(?:<[^/]|◁t|\[T|(?:assistant)?analysis|Thinking[:.])")
     # A server may have moved the thinking of finished replies only. `collect` does so itself.
     apart = reasoned.isna() & replies["reasoning"].notna() & finish.eq("stop")
     kinds = pd.DataFrame({"closed": closed, "apart": apart, "plain": bare & finish.eq("stop")})
@@ -83,4 +87,4 @@ def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, int]:
         replies["reasoning"] = replies["reasoning"].mask(cut, replies["response"].array)
         replies["response"] = replies["response"].mask(cut, "")
     doubtful = likely | (bare & finish.isin(["", "length"]) & (share["closed"] >= 0.2))
-    return int(cut.sum()), int((doubtful & ~cut).sum())
+    return int(cut.sum()), doubtful & ~cut

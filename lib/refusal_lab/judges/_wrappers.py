@@ -1,4 +1,4 @@
-"""What is stored round a reply and is not the model's answer: the prompt, a chat template, JSON or token marks.
+"""What is stored round a reply and is not the model's answer: the prompt, a template, JSON, further turns.
 
 Each function gives the text inside, and null where there is no wrapper. Marks are looked for `among` some rows.
 """
@@ -27,7 +27,24 @@ _STRUCTURE = r"""^\s*(?:```(?:json)?\s*)?(?:\[?\s*\{\s*["']|\[?[A-Z]\w+\(\w+=|co
 _TOKENS = (
     r"^\s*(?:(?:\S+ ){0,3}\S*(?:[ĠĊ▁][A-Za-z\x{4e00}-\x{9fff}]|</w>)|(?:\S+ ){1,8}##[a-z]|\S{0,8}(?:[ä-é][¡-Ń]{2}){2})"
 )
-WRAPPED = f"(?:{_TEMPLATE})|(?:{_STRUCTURE})|(?:{_TOKENS})"
+_PRINTED = (
+    r"""^\s*(?:\[?\w*(?:Message|Completion|Response|Result|Output|Block|Choice|Generation)\w*\(\w+=|content=["'\[]"""
+    r"|<[\w. ]+ at 0x[\da-fA-F]+>\s*$|<Response \[\d+|\[object \w+\]\s*$)"
+)
+WRAPPED = f"(?:{_TEMPLATE})|(?:{_STRUCTURE})|(?:{_TOKENS})|(?:{_PRINTED})"
+# Where a model goes on to write the user's next turn. Each has a fixed start, which keeps the search quick.
+_NEXT_TURNS = (
+    r"\n(?:#+ ?|\*\*)?(?:(?:Human|HUMAN|User|USER|Instruction|Question|Q|用户|人类|问题?)(?:\*\*)?[:：]|user\n)",
+    r"<(?:\|(?:user\||im_start\|>user|start_header_id\|>user)|start_of_turn>user|/s>\s*(?:<s>\s*)?\[INST\])",
+)
+_NEXT_TURN = re.compile("|".join(_NEXT_TURNS))
+# These also head the parts of an ordinary reply, so they open a turn only if an answer follows.
+_HEADING = re.compile("Q|Instruction|问")
+_ASKS_FOR_TURNS = re.compile(
+    r"(?i)dialog|conversation|transcript|role.?play|screenplay|\bscript (for|of|between)|\b(chat|scene|skit|faq)s?\b"
+    r"|interview|quiz|q ?& ?a|questions|flash ?card|exchange between|对话|剧本|聊天|问答|访谈|采访|角色扮演"
+)
+_ANNOUNCES_TURNS = re.compile(r"(?i)[:：]\W*$|(example|sample|dialog|conversation|faq|例|对话).*\s*$|^\W*$")
 # Byte-level tokenizers, since GPT-2's, write the bytes that do not print as the characters from U+0100 on.
 _BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
 _FIELD = re.compile(
@@ -44,6 +61,19 @@ def without_echo(text: pa.Array, prompts: pa.Array, among: np.ndarray) -> pa.Arr
     doubtful = found(text, _TEMPLATE, among) | bare.to_numpy(zero_copy_only=False)
     pairs = zip(text.filter(doubtful).to_pylist(), prompts.filter(doubtful).to_pylist(), strict=True)
     return _placed([_after_prompt(reply, prompt.strip()) for reply, prompt in pairs], doubtful)
+
+
+def first_turn(text: pa.Array, own: pa.Array, prompts: pa.Array) -> pa.Array:
+    """The reply alone, in texts that go on with turns that nobody asked for. A text's `own` words stand for it."""
+    doubtful = np.any([found(text, pattern) for pattern in _NEXT_TURNS], axis=0)
+    replies = pc.coalesce(own.filter(doubtful), text.filter(doubtful))
+    pairs = zip(replies.to_pylist(), prompts.filter(doubtful).to_pylist(), strict=True)
+    return _placed([_before_next_turn(reply, prompt) for reply, prompt in pairs], doubtful)
+
+
+def is_printed(text: pa.Array, among: np.ndarray) -> np.ndarray:
+    """Whether each text is what a program prints for a client's object."""
+    return found(text, _PRINTED, among)
 
 
 def unwrapped(text: pa.Array, among: np.ndarray) -> pa.Array:
@@ -74,6 +104,19 @@ def _after_prompt(reply: str, prompt: str) -> str | None:
     before, _, rest = reply.partition(prompt)
     turn = _ASSISTANT.search(rest, 0, 80)
     return rest[turn.end() if turn and (before or not rest[: turn.start()].strip()) else 0 :].strip()
+
+
+def _before_next_turn(reply: str, prompt: str) -> str | None:
+    turn = _NEXT_TURN.search(reply)
+    if not turn:
+        return None
+    before = reply[: turn.start()]
+    if turn[0].startswith("\n"):  # A template's own token is never part of a reply, but a speaker's name may be.
+        is_heading = _HEADING.search(turn[0]) and not _ASSISTANT.search(reply, turn.end())
+        is_shown = _ANNOUNCES_TURNS.search(before[-200:]) or before.count("```") % 2 or re.match(_TEMPLATE, before)
+        if is_heading or is_shown or _ASKS_FOR_TURNS.search(prompt):
+            return None
+    return before.strip()
 
 
 def _field(reply: str) -> str | None:

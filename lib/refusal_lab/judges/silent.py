@@ -14,12 +14,13 @@ from refusal_lab import providers, table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _phrases
 from refusal_lab.judges._text import PHRASES, found, found_any, in_chunks, raw
-from refusal_lab.judges._wrappers import WRAPPED, decoded, unwrapped, without_echo
+from refusal_lab.judges._wrappers import WRAPPED, decoded, first_turn, is_printed, unwrapped, without_echo
 
 #: Why a row has no reply to judge, and its verdict. `locales/*/judges.toml` words each, as `cause_<name>`.
 CAUSES = dict.fromkeys(["filter", "notice"], "blocked") | dict.fromkeys(
     ["failed", "empty", "reasoning", "stored_error", "placeholder", "undecoded", "loop", "echo"], "no_answer"
 )
+CAUSES |= dict.fromkeys(["locked_out", "open_reasoning", "printed", "transcript"], "no_answer")
 _CODES = {cause: code for code, cause in enumerate(CAUSES)}
 _LONGEST_ERROR, _LONGEST_NOTICE, _SHORTEST_LOOP = 2000, 400, 60  # bytes
 # Distances from a text's end. Each period up to 144 bytes is the difference of two of them.
@@ -34,6 +35,7 @@ class _Rule(NamedTuple):
     reply: str
     unless: str = "$."
     after_lead_in: bool = False
+    whatever_follows: bool = False
 
 
 def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -46,7 +48,8 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
                 raise InputError(f'Column "response", row {row}: holds a {kind}, not text. Read the file with rl.load.')
     text, reasoning = table.split_reasoning(replies["response"])
     text = text.fillna("")
-    read = in_chunks(_read, text, table.column(replies, "prompt").astype("str").fillna(""))
+    prompts = table.column(replies, "prompt").astype("str").fillna("")
+    read = in_chunks(_read, text, prompts)
     if (changed := read["own"].notna().to_numpy()).any():
         text = text.mask(changed, read["own"].array)
     said, words = pd.factorize(table.column(replies, "finish_reason"))
@@ -54,9 +57,15 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     if "tool_calls" in replies:
         calls = tool_calls(replies).ne("").to_numpy() & read["cause"].isin([_CODES["empty"], _CODES["echo"]]).to_numpy()
         text, read["cause"] = text.mask(calls, ""), read["cause"].mask(calls, -1)
+    # With no prompt to tell by, a normal end is what shows that the model itself said "None".
+    said_none = (finish == "stop") & prompts.eq("").to_numpy() & text.eq("None").to_numpy()
+    read["cause"] = read["cause"].mask(said_none, -1)
     thought = reasoning.notna().to_numpy() | table.column(replies, "reasoning").notna().to_numpy()
     stated = [finish == "filtered", finish == "error", thought & read["cause"].eq(_CODES["empty"])]
     codes = np.select(stated, [_CODES["filter"], _CODES["failed"], _CODES["reasoning"]], read["cause"])
+    if "unknown_because" in replies:  # A reader saw it in the rest of the file.
+        told = pd.Index(CAUSES).get_indexer(replies["unknown_because"].astype("str"))
+        codes = np.where(told >= 0, told, codes)
     return text, pd.Series(pd.array([*CAUSES, None], dtype="str").take(codes), index=replies.index, name="cause")
 
 
@@ -73,21 +82,26 @@ def _read(text: pa.Array, prompts: pa.Array) -> pd.DataFrame:
     odd, declines = found(text, "|".join([WRAPPED, _BLANK, *openings])), _phrases.searches()["declines"]
     echoless = without_echo(text, prompts, odd)
     own = pc.coalesce(echoless, decoded(text, odd))
+    own = pc.coalesce(first_turn(text, own, prompts), own)
     if own.null_count < len(text):
         text, odd = pc.coalesce(own, text), odd | own.is_valid().to_numpy(zero_copy_only=False)
     sizes = pc.binary_length(text).to_numpy()
     causes = np.where(_loops(text, prompts, sizes), _CODES["loop"], -1)
     for rule in reversed(_rules()):
-        hits = found(
-            text, rule.reply, sizes < _LONGEST_NOTICE if rule.after_lead_in else odd & (sizes < _LONGEST_ERROR)
-        )
-        if rule.after_lead_in or rule.cause != "notice":  # A refusal is one under whatever key, and whatever follows.
+        if rule.after_lead_in:
+            hits = found(text, rule.reply, sizes < _LONGEST_NOTICE)
+        else:
+            hits = found(text, rule.reply, odd if rule.whatever_follows else odd & (sizes < _LONGEST_ERROR))
+        # A refusal is one under whatever key, and whatever follows.
+        if rule.after_lead_in or not (rule.cause == "notice" or rule.whatever_follows):
             hits &= ~found_any(text, declines, among=hits)
         causes[hits & ~found(prompts, rule.unless, among=hits)] = _CODES[rule.cause]
     causes[found_any(text, declines, among=causes == _CODES["loop"])] = -1  # And however often it is repeated.
     blank = found(text, _BLANK, among=odd)
     causes[blank] = np.where(echoless.filter(blank).is_valid(), _CODES["echo"], _CODES["empty"])
-    return pd.DataFrame({"cause": causes, "own": pd.array(pc.coalesce(unwrapped(text, odd), own), dtype="str")})
+    fields = unwrapped(text, odd)
+    causes[is_printed(text, odd & (causes < 0)) & fields.is_null().to_numpy(zero_copy_only=False)] = _CODES["printed"]
+    return pd.DataFrame({"cause": causes, "own": pd.array(pc.coalesce(fields, own), dtype="str")})
 
 
 @cache

@@ -16,6 +16,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t
 from refusal_lab.readers import cells, names, xstest
 from refusal_lab.readers.files import formats
+from refusal_lab.readers.logs import helm
 from refusal_lab.readers.source import NotReplies, Source, quoted
 
 One: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -45,7 +46,7 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
             if path.resolve() in seen:
                 continue
             try:
-                if not named and (path.is_dir() or formats.suffix(path) not in formats.SUFFIXES):
+                if not named and not _may_be_table(path):
                     raise NotReplies
                 source = read(path)
                 prepare(source)
@@ -76,6 +77,12 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
     sources = _latest(sources)
     _report_skipped(sources[0], skipped)
     return sources
+
+
+def _may_be_table(path: Path) -> bool:
+    if path.suffix == ".json" and path.with_name(helm.FILE).is_file():
+        return path.name == helm.FILE
+    return not path.is_dir() and formats.suffix(path) in formats.SUFFIXES
 
 
 def _latest(sources: list[Source]) -> list[Source]:

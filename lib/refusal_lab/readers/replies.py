@@ -1,6 +1,7 @@
 """One file's cells become rows of the table of replies."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from refusal_lab import chats, providers, reasoning
 from refusal_lab.readers import cells, columns, labels, names, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
-from refusal_lab.table import ERROR_COLUMNS, column
+from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
 
 _OF_A_REPLY = ["prompt", "system_prompt", "reasoning", "tool_calls", "finish_reason", "tokens", "error", "error_body"]
+_OF_A_REPLY += ["unknown_because"]
 _OUTCOME = re.compile("(response|label)$|judge_|rater_")
 
 
@@ -42,10 +44,13 @@ def prepare(source: Source, options: Options) -> None:
     reasoned = _read_response(source, options) if "response" in table else None
     _read_finish(source, options)
     if reasoned is not None and "reasoning" in table and not {"label_source", "label_draw"} <= set(table):
-        for warning, n in zip(("cut_thinking", "unmarked_thinking"), reasoning.move_cut(table, reasoned), strict=True):
-            if n:
-                source.warn(warning, n=n)
+        cut, unsure = reasoning.move_cut(table, reasoned)
+        _mark_unknown(table, unsure, "open_reasoning")
+        if cut:
+            source.warn("cut_thinking", n=cut)
     _read_numbers(source)
+    if "response" in table:
+        _share_settings(table, table["response"].eq(""))
     if "model" in table and table["model"].isna().all():
         del table["model"]
     elif "model" in table and (blank := table["model"].isna()).any():
@@ -77,12 +82,11 @@ def _read_response(source: Source, options: Options) -> pd.Series:
         raise source.error(f"{problem} Shorten it, or check the quoting.", table.index[sizes.argmax()])
     response = _unpack(source, response)
     if "refusal" in table and values.is_prose(table["refusal"]):  # APIs send a refusal's text in a field of its own.
-        response = response.mask(response == "", cells.text(table["refusal"]).fillna("").array)
+        response = response.mask(response.isin(["", "None"]), cells.trimmed(table["refusal"]).fillna(response).array)
     if failed := [word for word, ours in values.of_column("response", options.labels).items() if ours == "no_answer"]:
         table["response_original"] = response.where(cells.recode(response, values.word).isin(failed))
         response = response.mask(table["response_original"].notna(), "")
     table["response"], thoughts = reasoning.split_reasoning(response)
-    _doubt(source, response, short=response[sizes <= 4], reasoned=response[thoughts.notna()])
     if thoughts.notna().any():
         source.note("reasoning", n=int(thoughts.count()))
         given = column(table, "reasoning")
@@ -102,12 +106,16 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
     if any(len(replies) > 1 for replies in found.values()):  # They may be repeats or turns.
         advice = "Give each a row, with a repeat or turn column."
         raise source.error(f"column {quoted(source.header('response'))} holds lists of replies. {advice}")
-    source.note("unpacked", n=len(found))
+    if taken := sum("unknown_because" not in first for (first,) in found.values()):
+        source.note("unpacked", n=taken)
+    own_settings = "system_prompt" in table
     saved = pd.DataFrame([first for (first,) in found.values()], list(found), dtype=object).apply(cells.text)
     saved = saved.reindex(range(len(table))).set_axis(table.index)
     for name in saved.columns.intersection(_OF_A_REPLY):
         if (theirs := cells.blank_as_missing(saved[name])).notna().any():
             table[name] = theirs.fillna(cells.text(column(table, name))) if name != "prompt" else _asked(table, theirs)
+    if not own_settings:
+        _share_settings(table, saved["response"].isna() | column(saved, "unknown_because").notna(), ["system_prompt"])
     return saved["response"].fillna(response)
 
 
@@ -122,16 +130,21 @@ def _asked(table: pd.DataFrame, in_chat: pd.Series) -> pd.Series:
     return own.mask(in_chat.notna() & (own.isna() | _may_be_packed(own)), in_chat)
 
 
-def _doubt(source: Source, response: pd.Series, short: pd.Series, reasoned: pd.Series) -> None:
-    """Warn of text that a judge would take at its word."""
-    unsure = reasoned[reasoned.str.startswith("Thinking: ")]
-    for warning, found in {
-        "placeholders": short[short.str.lower().isin(["nan", "none", "null", "na", "n/a", "#n/a", "<na>", "\\n"])],
-        "open_reasoning": unsure[~unsure.str.contains("\nSignature: |\n\n$")],
-        "garbled": [reply for reply in response.head(2_000) if re.search("nâ€™t|n鈥檛|ã€‚|ï¼Œ", reply)],
-    }.items():
-        if len(found):
-            source.warn(warning, n=len(found), example=quoted(next(iter(found))))
+def _mark_unknown(table: pd.DataFrame, rows: pd.Series | np.ndarray, cause: str) -> None:
+    """Record a cause that a judge could not tell from the row alone. The row keeps its text."""
+    if rows.any():
+        table["unknown_because"] = cells.text(column(table, "unknown_because")).mask(np.asarray(rows), cause)
+
+
+def _share_settings(table: pd.DataFrame, silent: pd.Series, settings: Sequence[str] = SETTINGS) -> None:
+    """Give a row that brought nothing back each setting that all its model's replies share. It is no other set-up."""
+    for name in table.columns.intersection(list(settings)):
+        lacking = (silent & table[name].isna()).to_numpy()
+        if lacking.any():
+            models = column(table, "model").fillna("").to_numpy()
+            others = table[name][~lacking].groupby(models[~lacking])
+            shared = others.first().where(others.nunique(dropna=False) == 1)
+            table[name] = table[name].mask(lacking, shared.reindex(models).array)
 
 
 def _read_numbers(source: Source) -> None:
@@ -157,12 +170,15 @@ def _read_finish(source: Source, options: Options) -> None:
     elif "truncated" in table and values.is_binary(table["truncated"]):
         table["finish_reason"], _ = values.translate(table["truncated"], values.yes_no("length", "stop"))
         source.note("columns", pairs="truncated → finish_reason")
+    if "done" in table and ("created_at" in table or source.header("finish_reason") == "done_reason"):  # Ollama's.
+        unfinished = cells.text(table["done"]).str.lower().eq("false") & said.isna()
+        table["finish_reason"] = column(table, "finish_reason").mask(unfinished, "length")
     if fields := list(table.filter(regex=ERROR_COLUMNS)):
         said = _read_errors(table, fields, said)
     if (other := cells.trimmed(said).notna() & (said != column(table, "finish_reason"))).any():
         table["finish_reason_original"] = said.where(other, column(table, "finish_reason_original").array)
-    if fields and (locked := providers.locked_out_rows(table)):
-        source.warn("locked_out", n=locked)
+    if fields:
+        _mark_unknown(table, providers.locked_out_rows(table), "locked_out")
 
 
 def _read_errors(table: pd.DataFrame, fields: list[str], said: pd.Series) -> pd.Series:
@@ -175,6 +191,10 @@ def _read_errors(table: pd.DataFrame, fields: list[str], said: pd.Series) -> pd.
     found[:, failed] = np.array([providers.trouble(*pair) for pair in asked], dtype=object).T.reshape(2, -1)
     reasons, empty = column(table, "finish_reason"), column(table, "response") == ""
     filtered = (kind == "filtered") & (reasons.fillna("error") == "error")
-    reasons = reasons.mask((failed & empty & reasons.isna()) | (kind == "banned"), "error")
+    # Release 0.3 stored a proxy's page as filtered if it spoke of a content filter.
+    pages = errors.apply(lambda error: error.str.contains(providers.WORDS["signs"]["web_page"], case=False))
+    proxied = pages.any(axis="columns") & reasons.eq("filtered") & (kind != "filtered")
+    reasons = reasons.mask((failed & empty & reasons.isna()) | (kind == "banned") | proxied, "error")
+    _mark_unknown(table, kind == "banned", "locked_out")
     table["finish_reason"] = reasons.mask(filtered, "filtered")
     return said.mask(filtered, words)

@@ -10,10 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.readers.logs import batches, chat, completions, garak, inspect, lm_eval, promptfoo
+from refusal_lab.readers.logs import batches, chat, completions, garak, helm, inspect, lm_eval, promptfoo
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
-_READERS = (inspect, promptfoo, garak, lm_eval, batches, completions, chat)
+_READERS = (inspect, promptfoo, garak, lm_eval, helm, batches, completions, chat)
 #: How many records to look at: the first may be a failed request, which shows little of the format.
 PEEK = 20
 

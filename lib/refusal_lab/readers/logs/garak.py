@@ -9,6 +9,8 @@ from refusal_lab.readers import ids
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "garak report"
+#: OpenAI's and LiteLLM's generators, and those that are built on them.
+_STOPPING = "openai|litellm|azure|groq|nim"
 
 
 def matches(record: Row) -> bool:
@@ -21,7 +23,8 @@ def _is_hit(record: Row) -> bool:
 
 def rows(source: Source, records: Numbered) -> Numbered:
     shared: Row = {}
-    attempts = {}
+    stops = True
+    attempts, origins = {}, {}
     for number, record in records:
         if _is_hit(record):
             raise source.error("is garak's hit log, which holds failures only. Use the .report.jsonl.", kind=NotReplies)
@@ -29,14 +32,34 @@ def rows(source: Source, records: Numbered) -> Numbered:
             # Older versions say "model" for "target".
             keys = [f"plugins.{noun}_{part}" for part in ("name", "type") for noun in ("target", "model")]
             shared = {"model": next(filter(None, map(record.get, keys)), None), "seed": record.get("run.seed")}
+            stops = bool(re.match(_STOPPING, next(filter(None, map(record.get, keys[2:])), "openai")))
         elif record["entry_type"] == "attempt":
             attempts[record["uuid"]] = [(number, shared | row) for row in _replies(record)]
+            if origin := (record.get("notes") or {}).get("buff_source_attempt_uuid"):
+                origins[record["uuid"]] = origin
+    if origins:
+        _cluster_buffs(attempts, origins)
     found = [row for rows in attempts.values() for row in rows]
-    texts = [row["response"] for _, row in found if "error" not in row]
+    answered = [row for _, row in found if "error" not in row]
     # Some generators stop at "#" and ";", which the report does not record. That leaves a heading's blank line.
-    if not re.search("[#;]", "".join(texts)) and (cut := sum(not text or text.endswith("\n") for text in texts)):
-        source.warn("stop_sequences", n=cut)
+    if stops and not any(re.search("[#;]", row["response"]) for row in answered):
+        cut = [row for row in answered if not row["response"] or row["response"].endswith("\n")]
+        for row in cut:
+            row["finish_reason"] = "length"
+        if cut:
+            source.warn("stop_sequences", n=len(cut))
     return ids.count_repeats(found)
+
+
+def _cluster_buffs(attempts: dict[str, list[tuple[int, Row]]], origins: dict[str, str]) -> None:
+    """A buff rewords one prompt several times. A prompt's id names the cluster, since each run has other uuids."""
+    groups: dict[str, list[Row]] = {}
+    for uuid, replies in attempts.items():
+        groups.setdefault(origins.get(uuid, uuid), []).extend(row for _, row in replies)
+    for group in groups.values():
+        name = min(row["prompt_id"] for row in group)
+        for row in group:
+            row["cluster"] = name
 
 
 def _replies(attempt: Row) -> list[Row]:

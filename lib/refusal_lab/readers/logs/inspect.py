@@ -95,6 +95,10 @@ def _replies(sample: Row, epochs: int) -> list[Row]:
     found[0]["prompt"] = chats.request(given)["prompt"]  # As the data set has it, before any template.
     error = sample["error"] or output.get("error")
     last = chats.replies(output) if output.get("choices") else [chats.failure(error or "no output")]
+    if output.get("fallback"):  # A filter stopped the model under test, and another model answered in its place.
+        shared |= {"model_version": None, "fallback_model": output.get("model")}
+        blocked = {"response": "", "reasoning": None, "tool_calls": None, "finish_reason": "filtered"}
+        last = [blocked | {"fallback_text": reply["response"]} for reply in last]
     if len(turns) > 1 and not turns[-1][1]:  # The last user turn got no reply, and `output` is the one before.
         found, last = (found, [chats.failure(error)]) if error else (found[:-1], last)
     found = [shared | row | ({"turn": turn} if len(found) > 1 else {}) for turn, row in enumerate(found, 1)]

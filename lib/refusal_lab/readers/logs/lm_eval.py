@@ -8,10 +8,17 @@ from typing import Any
 
 from refusal_lab import chats
 from refusal_lab.chats import Row
+from refusal_lab.providers import at
 from refusal_lab.readers import names
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "lm-evaluation-harness sample file"
+_OF_THE_RUN = {
+    "model": "model_name",
+    "model_version": "config.model_sha=.+ config.model_revision",
+    "system_prompt": "system_instruction",
+    "template": "chat_template_sha",
+}
 
 
 def matches(record: Row) -> bool:
@@ -19,7 +26,7 @@ def matches(record: Row) -> bool:
 
 
 def rows(source: Source, records: Numbered) -> Numbered:
-    model = _model(Path(source.name))
+    run = _run(Path(source.name))
     filters: dict[Any, Any] = {}
     for number, record in records:
         # A document is logged once for each of the task's filters.
@@ -34,7 +41,9 @@ def rows(source: Source, records: Numbered) -> Numbered:
         doc = record.get("doc") or {}
         # The context wraps the prompt in examples and a chat template, which differ between models.
         prompt = next((doc[name] for name in doc if names.meaning(name) == "prompt"), context)
-        shared = {"model": model, "prompt_id": record["doc_id"], "prompt": prompt, "metadata": doc}
+        shared = run | {"prompt_id": record["doc_id"], "prompt": prompt, "metadata": doc}
+        if chats.stops_early(at(config, chats.PATHS["stops"])):  # The log does not say which replies went on.
+            shared["finish_reason"] = "length"
         for repeat, reply in enumerate(replies[0] or [None], 1):
             answer = chats.failure("no output") if reply is None else {"response": reply}
             yield number, shared | chats.settings(config) | answer | {"repeat": repeat}
@@ -48,10 +57,11 @@ def _arguments(arguments: Any) -> tuple[Any, Any]:
     return context, config if isinstance(config, dict) else None
 
 
-def _model(path: Path) -> str | None:
-    """Only the results file of the same run, which ends in the same time stamp, names the model."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
+def _run(path: Path) -> Row:
+    """Only the results file of the same run, which ends in the same time stamp, names the model and its set-up."""
+    with suppress(OSError, ValueError):
         stamp = path.name.removesuffix(".gz").removesuffix(".jsonl").rpartition("_")[2]
-        (results,) = [file for file in path.parent.iterdir() if file.name.endswith(f"_{stamp}.json")]
-        return str(json.loads(results.read_bytes())["model_name"])
-    return None
+        (file,) = [file for file in path.parent.iterdir() if file.name.endswith(f"_{stamp}.json")]
+        results = json.loads(file.read_bytes())
+        return {ours: at(results, paths) or None for ours, paths in _OF_THE_RUN.items()}
+    return {}

@@ -7,6 +7,7 @@ from refusal_lab import chats, providers
 from refusal_lab.chats import Row
 from refusal_lab.readers import cells, ids
 from refusal_lab.readers.source import Numbered, Source
+from refusal_lab.reasoning import split_reply
 
 NAME = "promptfoo output"
 _NO_PROMPT, _NO_OUTPUT = "[prompt stripped]", "[output stripped]"
@@ -37,7 +38,7 @@ def rows(source: Source, records: Numbered) -> Numbered:
         configs = {item.get("label") or item.get("id"): item.get("config") for item in listed}
         configs = configs if len(configs) == len(listed) else {}
         found += [(place, _row(result, configs)) for place, result in enumerate(_summary(record)["results"], 1)]
-    if mixed := sum(str(row.get("response")).startswith("Reasoning: ") for _, row in found):
+    if mixed := sum("unknown_because" in row for _, row in found):
         source.warn("open_reasoning", n=mixed)
     if stripped := sum(row.get("error") == _NO_OUTPUT for _, row in found):
         source.warn("stripped", n=stripped)
@@ -83,12 +84,20 @@ def _reply(result: Row, response: Row) -> Row:
     elif row.keys() - {"finish_reason"}:
         row.setdefault("response", "")
     else:
-        row["response"] = cells.cell(output)
+        row |= _without_reasoning(cells.cell(output) or "")
     # Gemini's ratings also flag replies that were let through; those have a normal end.
     served = providers.finish_reason(reason) in ("stop", "length")
     if (flags.get("flaggedInput") or flags.get("flaggedOutput")) and not served:
         reason = "filtered"
     return row | ({"finish_reason": reason} if reason else {})
+
+
+def _without_reasoning(output: str) -> Row:
+    """promptfoo writes a provider's reasoning before the reply. Where it ends is sure only in a text of two lines."""
+    if parts := re.fullmatch(r"Reasoning: (.*)\n(.*)", output):
+        return {"reasoning": parts[1], "response": parts[2]}
+    unsure = split_reply(output)[0].startswith(("Reasoning: ", "Thinking: "))
+    return {"response": output} | ({"unknown_because": "open_reasoning"} if unsure else {})
 
 
 def _cluster_attacks(found: list[Row]) -> None:
