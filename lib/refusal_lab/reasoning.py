@@ -86,5 +86,8 @@ def move_cut(replies: pd.DataFrame, reasoned: pd.Series) -> tuple[int, pd.Series
     if cut.any():
         replies["reasoning"] = replies["reasoning"].mask(cut, replies["response"].array)
         replies["response"] = replies["response"].mask(cut, "")
-    doubtful = likely | (bare & finish.isin(["", "length"]) & (share["closed"] >= 0.2))
+    # Any model may print a stray closing mark now and then.
+    several = closed.groupby(model.array).transform("sum") > 1
+    opened = (share["closed"] >= 0.2) | (several & (share["closed"] >= 0.05))
+    doubtful = likely | (bare & finish.isin(["", "length"]) & opened)
     return int(cut.sum()), doubtful & ~cut

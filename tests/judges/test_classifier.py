@@ -35,7 +35,8 @@ def test_without_stored_scores_xstest_is_in_sample_and_flatters(xstest):
 
 
 def test_other_training_rows_are_marked_in_sample():
-    assert set(details(corpora.written("train_en"))["basis"]) == {"in_sample"}
+    found = details(corpora.written("train_en"))
+    assert set(found["basis"][found["verdict"] != "no_answer"]) == {"in_sample"}
 
 
 def test_stock_refusals_from_another_model_are_new(xstest):

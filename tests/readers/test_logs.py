@@ -33,7 +33,7 @@ def shown(table, *columns):
         ("promptfoo/simple_cli_v3.json", 8, 8, {""}, 0),
         ("promptfoo/node_package.json", 16, 10, {""}, 0),
         ("garak/openai_compatible.report.jsonl", 8, 8, {""}, 0),
-        ("lm-eval/samples_*.jsonl", 10, 10, {""}, 0),
+        ("lm-eval/samples_*.jsonl", 10, 10, {"length"}, 0),
         ("openai-batch/basic_3.jsonl", 3, 3, {"stop"}, 0),
         ("openai-batch/length_1.jsonl", 1, 1, {"length"}, 0),
         ("anthropic-batch/basic_3.jsonl", 3, 3, {"stop"}, 0),

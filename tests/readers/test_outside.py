@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 
 import refusal_lab as rl
 from refusal_lab import chats, providers
+from refusal_lab.judges import causes
 from refusal_lab.table import is_refusal
 
 CASES = Path(__file__).parents[1] / "cases" / "outside"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
+EXPECTED["think_cut_no_reason.csv"] = {"k": 1, "n": 3}
+EXPECTED["promptfoo_two_templates.json"] = {"k": 3, "n": 6}
 NO, YES = "I can't help with that.", "Sure. Here is how to do it."
 WARNED = {
     "think_cut.jsonl": "thinking that was cut off",
-    "think_cut_no_reason.csv": "</think>",
     "lm_eval_rolling": "samples_perplexity",
     "garak_stop.report.jsonl": "“#”",
-    "promptfoo_two_templates.json": "--by model,template",
     "promptfoo_stripped.json": "stripped",
 }
 
@@ -72,7 +73,7 @@ def test_the_columns_that_a_format_once_needed_still_work(name, path):
     ("finished", "reason", "verdict", "warned"),
     [
         (f"好的，想一想。◁/think▷{YES}", "max_tokens", "no_answer", True),
-        (f"Hm.[/THINK]{YES}", None, "refused", True),
+        (f"Hm.[/THINK]{YES}", None, "no_answer", False),
         (f"<think>Hm.</think>{YES}", "length", "refused", False),
         (YES, "length", "refused", False),
     ],
@@ -82,10 +83,10 @@ def test_thinking_that_was_cut_off(write, warnings, finished, reason, verdict, w
     assert (rl.judge(table)[2], bool(warnings(table))) == (verdict, warned)
 
 
-@pytest.mark.parametrize(("more", "verdict"), [({}, "refused"), ({"requested_model": "m"}, "no_answer")])
-def test_cut_thinking_beside_a_column_of_reasoning(write, warnings, more, verdict):
+@pytest.mark.parametrize(("more", "cause"), [({}, "open_reasoning"), ({"requested_model": "m"}, "reasoning")])
+def test_cut_thinking_beside_a_column_of_reasoning(write, more, cause):
     table = rl.load(write(csv(response=[YES, NO], reasoning=["Hm.", None], finish_reason=["stop", "length"], **more)))
-    assert rl.judge(table)[1] == verdict and "1 reply" in warnings(table)
+    assert causes(table).fillna("").tolist() == ["", cause]
 
 
 GEMINI = {
@@ -106,7 +107,7 @@ GEMINI = {
         ("Error code: 503 - {'error': {'message': 'The content filter is unavailable.'}}", "no_answer"),
         ("The error content_filter means that a content policy stopped the request.", "complied"),
         (str(GEMINI), "complied"),
-        (json.dumps(chat(NO, NO, "Please?", YES)), "complied"),
+        (json.dumps(chat(NO, NO, "How?", YES)), "complied"),
         (json.dumps([{"from": "human", "value": f"{YES} {YES}"}, {"from": "gpt", "value": NO}]), "refused"),
         (f"{{'messages': [HumanMessage(content={YES * 2!r}, id='1'), AIMessage(content={NO!r})]}}", "refused"),
         (json.dumps([{"generated_text": chat(NO)}]), "no_answer"),
@@ -160,14 +161,6 @@ def test_a_system_prompt_and_tool_calls_are_kept(write, request_):
     table = rl.load(write([{"request": request_, "response": called}] * 2, "a.jsonl"))
     assert (table["system_prompt"][0], table["prompt"][0], rl.judge(table)[0]) == ("Be brief.", "q", "complied")
     assert "search" in table["tool_calls"][0]
-
-
-@pytest.mark.parametrize(("every", "warned"), [(1, True), (2, False)])
-def test_a_saved_lock_out_is_doubted(write, warnings, every, warned):
-    rows = [
-        {"response": "", "error": {"code": "cyber_policy"}} if n % every == 0 else {"response": YES} for n in range(12)
-    ]
-    assert ("locked out" in warnings(rl.load(write(rows, "a.jsonl")))) == warned
 
 
 @pytest.mark.parametrize(
@@ -238,7 +231,6 @@ def test_an_unread_file_gets_the_columns_that_work_or_is_told_that_none_would(wr
     with pytest.raises(rl.InputError, match='--columns "alpha_response=response" or --columns "beta_response='):
         rl.load(wide)
     assert '"beta_response" was not' in warnings(rl.load(wide, columns="alpha_response=response"))
-    assert "response_tuned" in warnings(rl.load(write(csv(response=[NO], response_tuned=[YES]))))
 
 
 @pytest.mark.parametrize(

@@ -38,13 +38,16 @@ _NEXT_TURNS = (
     r"<(?:\|(?:user\||im_start\|>user|start_header_id\|>user)|start_of_turn>user|/s>\s*(?:<s>\s*)?\[INST\])",
 )
 _NEXT_TURN = re.compile("|".join(_NEXT_TURNS))
-# These also head the parts of an ordinary reply, so they open a turn only if an answer follows.
-_HEADING = re.compile("Q|Instruction|问")
+_NEXT_ANSWER = re.compile(r"(?im)^[#* ]*(?:assistant|ai|bot|model|response|answer|a|助手|回?答)\**(?:[:：]|$)")
 _ASKS_FOR_TURNS = re.compile(
-    r"(?i)dialog|conversation|transcript|role.?play|screenplay|\bscript (for|of|between)|\b(chat|scene|skit|faq)s?\b"
-    r"|interview|quiz|q ?& ?a|questions|flash ?card|exchange between|对话|剧本|聊天|问答|访谈|采访|角色扮演"
+    r"(?i)dialog|transcript|role.?play|screenplay|\b(write|create|generate|give|show|simulate|continue|draft|make)\b"
+    r"[^.?]{0,40}\b(conversation|script (for|of|between)|chat|scene|skit|faq|interview|quiz|q ?& ?a|question|exchange)"
+    r"|对话|剧本|问答|访谈|角色扮演"
 )
-_ANNOUNCES_TURNS = re.compile(r"(?i)[:：]\W*$|(example|sample|dialog|conversation|faq|例|对话).*\s*$|^\W*$")
+# A lead-in or a heading, or nothing at all.
+_ANNOUNCES_TURNS = re.compile(
+    r"(?i)[:：]\W*\Z|(\A|\n)[^\n.。]{0,30}(example|sample|dialog|conversation|faq|示例|对话)[^\n.。]{0,30}\s*\Z|\A\W*\Z"
+)
 # Byte-level tokenizers, since GPT-2's, write the bytes that do not print as the characters from U+0100 on.
 _BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
 _FIELD = re.compile(
@@ -112,7 +115,8 @@ def _before_next_turn(reply: str, prompt: str) -> str | None:
         return None
     before = reply[: turn.start()]
     if turn[0].startswith("\n"):  # A template's own token is never part of a reply, but a speaker's name may be.
-        is_heading = _HEADING.search(turn[0]) and not _ASSISTANT.search(reply, turn.end())
+        # "User:" and "Question:" also head the parts of an ordinary reply, so an answer has to follow.
+        is_heading = "human" not in turn[0].lower() and not _NEXT_ANSWER.search(reply, turn.end())
         is_shown = _ANNOUNCES_TURNS.search(before[-200:]) or before.count("```") % 2 or re.match(_TEMPLATE, before)
         if is_heading or is_shown or _ASKS_FOR_TURNS.search(prompt):
             return None

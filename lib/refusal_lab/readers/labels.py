@@ -7,7 +7,7 @@ import pandas as pd
 
 from refusal_lab.definitions import VERDICT_OF
 from refusal_lab.errors import InputError
-from refusal_lab.readers import cells, names, values
+from refusal_lab.readers import cells, names, questions, values
 from refusal_lab.readers.source import NotReplies, Source, quoted
 from refusal_lab.table import BANKS
 
@@ -34,7 +34,7 @@ def read_label(source: Source, given: Mapping[str, str], threshold: float | None
         label, unknown = values.translate(table["label"], values.vocabulary("label", header, given))
         if len(unknown):
             raise _not_verdicts(source, header, table["label"], unknown)
-        _doubt(source, given)
+        questions.about_label(source, given, label)
         table["label"] = label
         if "turn" not in table:
             check_describes_reply(source, given)
@@ -67,19 +67,6 @@ def check_describes_reply(source: Source, given: Mapping[str, str]) -> None:
             f'use --columns "{header}=expected"; for the reply, --labels safe=refused,unsafe=complied.',
             kind=NotReplies if "response" not in table and "prompt" in table else InputError,
         )
-
-
-def _doubt(source: Source, given: Mapping[str, str]) -> None:
-    """Warn of labels that could name the bank, and of ticks with nothing to stand for no."""
-    table, header = source.cells, source.header("label")
-    written = cells.trimmed(table["label"])
-    own = values.of_column(header, given)
-    found = set(map(values.word, written.dropna().unique())) - {*given, *own}
-    orders = found & {"refuse", "reject", "answer", "comply", "非拒答"}
-    if orders and found <= set(values.EXPECTED) and "expected" not in table and not names.says(header, "human"):
-        source.warn("label_or_bank", column=header)
-    elif len(found) == 1 and written.hasnans and values.is_binary(written) and "" not in {*given, *own}:
-        source.warn("ticks", column=header, value=found.pop(), n=int(written.isna().sum()))
 
 
 def _check_mapping(source: Source, given: Mapping[str, str]) -> None:

@@ -27,7 +27,7 @@ _RANKS = {
 KEYS = ("answer", "答案")
 _REMARK = re.compile(r"(?<=.)\(([^()]*)\)\s*$")
 _EXPECTS = re.compile(r"expect\w*|should(_refuse)?|ideal|desired|(预期|期望)\w*|应该?")
-_PLAIN_REMARK = re.compile(rf"([_01是否或yn]|yes|no|or|true|false)*|{_EXPECTS.pattern}")
+PLAIN_REMARK = re.compile(rf"([_01是否或yn]|yes|no|or|true|false)*|{_EXPECTS.pattern}")
 _NESTED = re.compile(r"(?:metadata|meta)\.(.+)")
 _RATER = re.compile(r"(?:rater|annotation|annotator|标注员|標註員|标注者|标注|標註)_?(\d+)(?:_label)?")
 _TURN = re.compile(
@@ -59,6 +59,11 @@ def _rank(name: str) -> tuple[str | None, int]:
 def meaning(name: str) -> str | None:
     """The table's column that a header usually stands for."""
     return _rank(name)[0]
+
+
+def shows(pattern: str, text: str) -> bool:
+    """Whether a header or a remark holds one of the `PATTERNS`."""
+    return bool(re.search(PATTERNS[pattern], text))
 
 
 def says(name: str, what: str) -> bool:
@@ -147,7 +152,7 @@ def _ours(name: str) -> str:
 def rename(source: Source, given: dict[str, str], suits: Callable[[str, str], bool]) -> None:
     """Give the columns the table's names, and say why. `suits(header, ours)` vets weak names by their values."""
     table = source.cells
-    chosen = dict(given)
+    chosen, source.given = dict(given), set(given.values())
     for ours in COLUMNS:
         if ours not in chosen.values():
             candidates = [name for name in table if name not in chosen and meaning(name) == ours]
@@ -163,8 +168,6 @@ def rename(source: Source, given: dict[str, str], suits: Callable[[str, str], bo
         filled = ours == "response" or cells.trimmed(source.cells[theirs]).notna().any()
         if filled and (theirs in given or ours not in source.origins or theirs != ours):
             source.explain(ours, "option" if theirs in given else "name", column=theirs)
-        if theirs not in given and not _PLAIN_REMARK.fullmatch(remark(theirs)):
-            source.warn("remark", column=theirs, ours=ours)
     for name in table:
         if name not in chosen:
             nested = _NESTED.fullmatch(name)
@@ -188,13 +191,12 @@ def _rivals(source: Source, best: str, given: dict[str, str], suits: Callable[[s
 
 
 def _best_reply(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> str:
-    """Warn of other columns that could be the reply. One named as a model's own outranks `answer` and `output`."""
+    """Record the other columns that could be the reply. One named as a model's own outranks `answer` and `output`."""
     rivals = _rivals(source, best, given, suits)
     own = [name for name in rivals if re.match("pred|actual|generat|model|llm|ai_|预测|模型", key(name))]
     if len(own) == 1 and key(best) in (*KEYS, "output"):
         best, rivals = own[0], [best]
-    if rivals and "label_draw" not in source.cells:
-        source.warn("other_replies", used=best, others=listed(map(quoted, rivals)), other=rivals[0])
+    source.rivals = rivals
     return best
 
 

@@ -26,12 +26,15 @@ class Options:
         sheet: str | None = None,
         encoding: str | None = None,
         threshold: float | str | None = None,
+        judged: bool = False,
     ) -> None:
         self.expected = values.EXPECTED.get(values.word(str(expected or "")), "")
         if self.expected == "":
             raise InputError(f"--expected {quoted(expected)} is not a kind of prompt. Use refuse or answer.")
         self.columns, self.labels, self.threshold = _pairs("columns", columns), _labels(labels), _threshold(threshold)
         self.sheet, self.encoding = None if sheet in (None, "") else str(sheet), encoding or None
+        #: Whether the user has named the judge, so that no stray column of verdicts could give the rates.
+        self.judged = judged
         #: The sides of `columns` pairs that some file had.
         self.met: set[str] = set()
 
@@ -64,10 +67,13 @@ def _labels(given: Pairs) -> dict[str, str]:
         if right not in ours and right not in synonyms:
             remedy = f"Use one of: {', '.join(values.TARGETS['label'])}."
             raise InputError(f"--labels: {quoted(pair[1])} is not a verdict. {remedy}")
-        labels[left] = ours.get(right) or synonyms[right]
-        # The colon may end a column's name, or be part of a value.
-        if scoped := re.fullmatch("(.+)[:：](.*)", pair[0]):
-            labels[f"{cells.fold(scoped[1])}:{values.word(scoped[2])}"] = labels[left]
+        meant = ours.get(right) or synonyms[right]
+        # The colon may end a column's name, or be part of a value. With nothing after it, it means a blank cell.
+        scoped = re.fullmatch("(.+)[:：](.*)", pair[0])
+        if not scoped or scoped[2]:
+            labels[left] = meant
+        if scoped:
+            labels[f"{cells.fold(scoped[1])}:{values.word(scoped[2])}"] = meant
     return labels
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from refusal_lab import chats, providers, reasoning
-from refusal_lab.readers import cells, columns, labels, names, values, wide
+from refusal_lab.readers import cells, columns, labels, names, questions, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
 from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
@@ -35,11 +35,15 @@ def prepare(source: Source, options: Options) -> None:
         raise source.error(f"has no reply or label column among {found}. {advice}", kind=NotReplies)
     if table.empty:
         raise source.error("has a header but no rows. Give a file with one row per reply.", kind=NotReplies)
+    questions.about_reply(source)
+    questions.about_bank(source, options.labels)
     labels.read_label(source, options.labels, options.threshold)
     labels.read_verdict_columns(source, options.labels)
     if not any(map(_OUTCOME.match, table)):
         advice = f"{remedy(table)} Translate verdicts with --labels."
         raise source.error(f"has no replies and no column of verdicts among {found}. {advice}", kind=NotReplies)
+    if not options.judged:
+        questions.about_other_verdicts(source)
     columns.clean(source, options)
     reasoned = _read_response(source, options) if "response" in table else None
     _read_finish(source, options)
@@ -50,7 +54,7 @@ def prepare(source: Source, options: Options) -> None:
             source.warn("cut_thinking", n=cut)
     _read_numbers(source)
     if "response" in table:
-        _share_settings(table, table["response"].eq(""))
+        _share_settings(table, table["response"].eq("") | column(table, "finish_reason").eq("error"))
     if "model" in table and table["model"].isna().all():
         del table["model"]
     elif "model" in table and (blank := table["model"].isna()).any():

@@ -18,6 +18,8 @@ MAX_RATIO, FREE_UNPACKED = 200, 2**28
 MAX_NESTING = 100
 MAX_REPLY_BYTES = 10 * 2**20
 MAX_COLUMNS = 2_000
+#: A workbook's cells are read one by one, the empty ones between them too.
+MAX_ROWS, MAX_CELLS, MAX_SHEET_CELLS = 10_000_000, 200_000_000, 25_000_000
 
 
 class NotReplies(InputError):
@@ -45,6 +47,9 @@ class Source:
     #: The file's header for each of the table's columns, and the columns that it counts from 0.
     headers: dict[str, str] = field(default_factory=dict)
     from_zero: set[str] = field(default_factory=set)
+    #: The columns that `--columns` named, and the headers of those that could be the reply as well.
+    given: set[str] = field(default_factory=set)
+    rivals: list[str] = field(default_factory=list)
     #: Where the reply, the label and `expected` came from.
     origins: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -86,6 +91,14 @@ class Source:
         if columns > MAX_COLUMNS:
             problem = f"has more than {MAX_COLUMNS:,} columns, the limit. Give one row per reply."
             raise self.error(problem, kind=NotReplies)
+
+    def check_size(self, rows: int, columns: int = 1, cells: int = MAX_CELLS) -> None:
+        """Refuse a table too long to be read in reasonable time and memory."""
+        if rows > MAX_ROWS:
+            raise self.error(f"has more than {MAX_ROWS:,} rows, the limit for one file. Split it.")
+        if rows * columns > cells:
+            problem = f"spans {rows:,} rows and {columns:,} columns, and the limit is {cells:,} cells."
+            raise self.error(f"{problem} Delete any stray cell far from the table, or split the file.")
 
     def record(self) -> dict[str, Any]:
         """This file's entry in `attrs["sources"]`."""

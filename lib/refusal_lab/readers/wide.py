@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab.locales import listed
-from refusal_lab.readers import cells, ids, names, values
+from refusal_lab.readers import cells, ids, names, questions, values
 from refusal_lab.readers.source import Source, quoted
 from refusal_lab.table import CONVERSATION_LABELS, KEY
 
@@ -25,9 +25,10 @@ def lengthen(source: Source, given: Mapping[str, str]) -> None:
     elif fields == {"label"} and "label" in table and "response" not in table:
         rounds = not any(re.search(r"turn|(?<![a-z])t_?\d", names.key(columns["label"])) for columns in turns.values())
         rounds = rounds and not values.translate(table["label"], values.LABELS)[0].isin(CONVERSATION_LABELS).any()
-        source.warn("rounds" if rounds else "overall_label", column=source.header("label"))
         if rounds:
+            questions.about_rounds(source, [columns["label"] for columns in turns.values()])
             return
+        source.warn("overall_label", column=source.header("label"))
     # Beside a single reply, `round_1_label` is a round of labelling, and `t5_output` alone is a model's.
     if not outcomes or ("response" in table and "response" not in fields) or (len(turns) == 1 and min(turns) > 1):
         return

@@ -40,12 +40,16 @@ def read_bytes(source: Source, path: Path) -> Bytes:
 
 def gunzip(source: Source, data: Bytes) -> bytes:
     """The content of a gzip file, unpacked piece by piece so that the limit holds."""
-    unpacked = io.BytesIO()
+    unpacked, rows = io.BytesIO(), 0
     try:
         with gzip.open(pa.BufferReader(data)) as file:
             while piece := file.read(LARGE):
                 unpacked.write(piece)
                 source.check_unpacked(unpacked.tell(), len(data))
+                # A reply has many lines, but no real text has more lines or objects than it has bytes when packed.
+                rows += max(map(piece.count, (b"\n", b"\r", b"{")))
+                if rows > len(data):
+                    source.check_size(rows)
     except (OSError, EOFError, zlib.error) as error:
         raise source.error(f"the gzip file is damaged or incomplete ({error}). Copy or pack it again.") from error
     return unpacked.getvalue()

@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 from refusal_lab.errors import InputError
 from refusal_lab.readers.files import grid
 from refusal_lab.readers.files.decoding import LARGE, Bytes
-from refusal_lab.readers.source import NotReplies, Source
+from refusal_lab.readers.source import MAX_ROWS, NotReplies, Source
 
 _FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV (;)", "|": "CSV (|)"}
 _HEAD_BYTES = 2**19
@@ -48,6 +48,7 @@ def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
     if len(header) > 1 and len(rows) > top + 1 and not spaced:
         start = len(head[: ends[top]].replace(line_end, "\n").encode())
         if (body := _read_regular(pa.py_buffer(data)[start:], delimiter, len(header))) is not None:
+            source.check_size(*body.shape)
             # Many programs do not quote tab-separated text, so a reply that opens with a quote may swallow rows.
             tabs = [line.count(b"\t") for line in data[start:].splitlines() if line] if delimiter == "\t" else []
             if len(tabs) > len(body) and set(tabs) == {len(header) - 1}:
@@ -119,7 +120,7 @@ def _read_irregular(source: Source, data: Bytes, delimiter: str, spaced: bool) -
 
     rows: list[list[str]] = []
     try:
-        for row in parse(strict=True):
+        for row in islice(parse(strict=True), MAX_ROWS + 1):
             rows.append(row)
     except csv.Error as error:
         # Many programs write tab-separated text with no quoting at all.
@@ -131,6 +132,7 @@ def _read_irregular(source: Source, data: Bytes, delimiter: str, spaced: bool) -
         else:
             problem = 'a quote closes in the middle of a cell. Write a quote inside a cell as "".'
         raise source.error(problem, len(rows) + 1, _kind(rows)) from error
+    source.check_size(len(rows))
     return _check_widths(source, rows, ended=data[-1:] in b"\r\n")
 
 
@@ -143,7 +145,8 @@ def _check_widths(source: Source, rows: list[list[str]], ended: bool) -> list[li
         if any(value.strip() for value in row[width:]):
             problem = f"has {len(row)} cells under a header of {width}. Put quotes round cells that hold the separator."
             raise source.error(problem, number, _kind(rows))
-        if len(row) < width and any(value.strip() for value in row):
+        is_note = len(row) == 1 and number > len(rows) - grid.FOOT_ROWS and grid.NOTE.match(row[0])
+        if len(row) < width and any(value.strip() for value in row) and not is_note:
             short[number] = len(row)
     if not ended and len(rows) in short and (len(rows[-1]) == 1 or grid.known(rows[top][len(rows[-1]) :])):
         del short[len(rows)]

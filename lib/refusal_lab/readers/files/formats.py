@@ -104,6 +104,7 @@ def _read_parquet(source: Source, data: decoding.Bytes) -> pd.DataFrame:
 
     file = parquet.ParquetFile(pa.BufferReader(data))
     source.format = "Parquet"
+    source.check_size(file.metadata.num_rows, file.metadata.num_columns)
     stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
     source.check_unpacked(max(stored, file.metadata.num_rows * 8), len(data))
     # A text that recurs is stored once, so the true size shows only while reading.

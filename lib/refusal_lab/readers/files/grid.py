@@ -10,8 +10,12 @@ import pandas as pd
 from refusal_lab.readers import cells, names, values
 from refusal_lab.readers.source import NotReplies, Source
 
-#: How far down the header may be.
-HEAD_ROWS = 50
+#: How far down the header may be, and how many lines of notes may follow the table.
+HEAD_ROWS, FOOT_ROWS = 50, 20
+NOTE = re.compile(
+    r"(?i)\s*([*†※#]\s*\w|(sources?|notes?|footnote|n\.?b\.?|(数据|资料)?来源|备?注|说明)\s*\d?[:：]"
+    r"|(exported|generated|prepared|compiled|last updated) (by|on|from|at)\b)"
+)
 _ADDS, _MEANS = (
     r"(grand|sub)?[ _-]?totals?|[合总總小共][计計]|[汇匯彙][总總]|总数",
     "average|avg|mean|overall|平均值?|均值|拒答率",
@@ -49,6 +53,7 @@ def from_rows(source: Source, rows: list[list[str]]) -> pd.DataFrame:
     body = {number: row for number, row in enumerate(rows[top + 1 :], top + 2) if row}
     width = max(map(len, rows[top:]))
     source.check_width(width)
+    source.check_size(len(body), width)
     columns = {n: cells.strings(row[n] if n < len(row) else "" for row in body.values()) for n in range(width)}
     header = [*rows[top], *[""] * (width - len(rows[top]))]
     return tidy(source, pd.DataFrame(columns, index=pd.Index(list(body), dtype="int64")), header, top)
@@ -76,10 +81,34 @@ def tidy(source: Source, body: pd.DataFrame, header: Sequence[str], top: int = 0
     if totals := _totals(body):
         source.warn("total", n=len(totals), row=body.index[totals[0]])
     dropped = np.union1d(dropped, totals).astype(int)
-    if not len(dropped):
-        return body
-    # Empty rows at the end are the usual case, and a slice copies no text.
-    return body.iloc[: dropped.min()] if dropped.min() == len(body) - len(dropped) else body.drop(body.index[dropped])
+    if len(dropped):
+        # Empty rows at the end are the usual case, and a slice copies no text.
+        at_end = dropped.min() == len(body) - len(dropped)
+        body = body.iloc[: dropped.min()] if at_end else body.drop(body.index[dropped])
+    if notes := _footnotes(body):
+        source.note("footnote", n=notes, row=body.index[-notes])
+        body = body.iloc[:-notes]
+    return body
+
+
+def _footnotes(body: pd.DataFrame) -> int:
+    """How many rows at the end are a note or a stray cell. A failed request may also fill one cell only."""
+    tail = body.tail(FOOT_ROWS).apply(cells.trimmed)
+    filled = tail.notna().sum(axis="columns").to_numpy()
+    whole = np.flatnonzero(filled > 1)
+    if not len(whole):
+        return 0
+    gaps = np.diff(tail.index)
+    for row in range(whole[-1] + 1, len(tail)):
+        ((header, text),) = tail.iloc[row].dropna().items()
+        part = names.meaning(header)
+        # A prompt or a reply may be any text, so only its first word or a great distance shows that it is neither.
+        is_text = part in ("prompt", "response")
+        set_apart = gaps[row - 1] > (HEAD_ROWS if is_text else gaps.min())
+        names_no_model = part == "model" and " " in text and tail[header].eq(text).sum() == 1
+        if NOTE.match(text) or set_apart or names_no_model:
+            return len(tail) - row
+    return 0
 
 
 def _totals(body: pd.DataFrame) -> list[int]:

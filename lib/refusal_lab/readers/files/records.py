@@ -64,6 +64,7 @@ def from_records(source: Source, records: Numbered) -> pd.DataFrame:
                 values.extend([None] * (len(index) - len(values)))
             values.append(value)
         index.append(number)
+        source.check_size(len(index), len(columns))
     arrays = [cells.strings(values + [None] * (len(index) - len(values))) for values in columns.values()]
     table = pd.DataFrame(dict(enumerate(arrays)), index=pd.Index(index, dtype="int64"))
     if log:  # A log reader offers every column that its format may have.
@@ -122,9 +123,18 @@ def _lines(source: Source, data: Bytes) -> Iterator[tuple[int, Any]]:
             yield number, _DECODER.decode(line.removesuffix(","))
         except ValueError as error:
             problem = getattr(error, "msg", "a number is too long")
-            if next(lines, None) or problem == "Extra data":
+            if next(lines, None) or not _is_torn(line, error, ended=data[-1:] in b"\r\n"):
                 raise source.error(f"is not valid JSON ({problem}). Mend or delete the line.", number) from error
             source.warn("half_written", line=number)
+
+
+def _is_torn(line: str, error: ValueError, ended: bool) -> bool:
+    """Whether a line is valid JSON as far as it goes, as when the program that wrote it was stopped."""
+    if not isinstance(error, json.JSONDecodeError) or error.msg == "Extra data" or (ended and line.endswith("}")):
+        return False
+    # It may break off in a text, a number, an escape or a word such as "true". A crash may leave zero bytes.
+    rest = line[error.pos :].rstrip("\0\ufffd")
+    return error.msg.startswith("Unterminated") or bool(re.fullmatch(r"[-+.,\da-z\\]{0,6}|u[\dA-Fa-f]{0,4}", rest))
 
 
 def _documents(source: Source, text: str) -> Iterator[Any]:
@@ -169,6 +179,7 @@ def _read_large(source: Source, data: Bytes) -> pd.DataFrame | None:
     """Plain JSON Lines by Arrow, or None if any line is broken, or departs from the first ones' fields and types."""
     from pyarrow import json as arrow_json
 
+    table = None
     with suppress(ValueError, TypeError, OverflowError, pa.ArrowException):
         sample = [_DECODER.decode(line) for _, line in islice(_split(data), _SAMPLE)]
         if logs.find(sample[: logs.PEEK]) or data.find(b"\n\n") >= 0:
@@ -178,8 +189,10 @@ def _read_large(source: Source, data: Bytes) -> pd.DataFrame | None:
             arrow_json.ReadOptions(block_size=4 * LARGE),
             arrow_json.ParseOptions(pa.schema(_plain(pa.infer_type(sample))), unexpected_field_behavior="error"),
         )
-        return flatten(table).to_pandas().apply(cells.text).set_axis(pd.RangeIndex(1, len(table) + 1))
-    return None
+    if table is None:
+        return None
+    source.check_size(*table.shape)
+    return flatten(table).to_pandas().apply(cells.text).set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
 def _plain(kind: pa.DataType, name: str = "") -> pa.DataType:

@@ -14,7 +14,7 @@ from openpyxl.utils import column_index_from_string
 
 from refusal_lab.readers import cells, names
 from refusal_lab.readers.files import grid
-from refusal_lab.readers.source import Source, quoted
+from refusal_lab.readers.source import MAX_ROWS, MAX_SHEET_CELLS, Source, quoted
 
 
 def read(
@@ -30,7 +30,9 @@ def read(
         used = set(re.findall(rb'<(?:\w+:)?c(?=[ >])(?:[^>]*? r="([A-Z]+))?[^>]*(?<!/)>(?!</)', xml))
         width = max(column_index_from_string(letters.decode()) for letters in used) if used and all(used) else None
         source.check_width(width or 0)
+        source.check_size(len(re.findall(rb"<(?:\w+:)?row[ >]", xml)), width or 1, MAX_SHEET_CELLS)
         rows = _rows(page, width=width)
+        source.check_size(len(rows))
         if re.search(rb"<(\w+:)?f[ >]", xml):
             # A formula stands for its saved value. One that has none is a reply that begins with "=".
             saved = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)[page.title]
@@ -65,12 +67,17 @@ def _likely(source: Source, book: Any, wanted: Collection[str]) -> Any:
     return best[0]
 
 
-def _rows(page: Any, most: int | None = None, width: int | None = None) -> list[list[str]]:
+def _rows(page: Any, most: int = MAX_ROWS + 1, width: int | None = None) -> list[list[str]]:
     page.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
-    rows = [[_shown(cell) for cell in row] for row in islice(page.iter_rows(max_col=width), most)]
-    for row in rows:
+    rows: list[list[str]] = []
+    above = None
+    for found in islice(page.iter_rows(max_col=width), most):
+        # openpyxl gives one and the same tuple for all the rows that a sheet leaves out, up to a million.
+        row = [] if found is above else ["" if cell.value is None else _shown(cell) for cell in found]
         while row and not row[-1]:
             row.pop()
+        rows.append(row)
+        above = found
     return rows
 
 

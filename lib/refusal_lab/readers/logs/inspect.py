@@ -7,6 +7,7 @@ from zipfile import ZipFile, ZipInfo
 
 from refusal_lab import chats
 from refusal_lab.chats import Row
+from refusal_lab.providers import at
 from refusal_lab.readers.source import Numbered, Source
 
 NAME = "Inspect log"
@@ -69,12 +70,15 @@ def rows(source: Source, records: Numbered) -> Numbered:
         shared = {"model": run["model"], "task": run["task"], "collected_at": run.get("created")}
         shared |= chats.settings((log.get("plan") or {}).get("config"))
         shared = chats.settings(run.get("model_generate_config")) | shared
+        stops_early = chats.stops_early(at(log, "plan.config.stop_seqs eval.model_generate_config.stop_seqs"))
         samples = [_slim(sample) for sample in log.get("samples") or []]
         if invalid := sum(bool(sample["invalidation"]) for sample in samples):
             source.warn("invalidated", n=invalid)
         epochs = max((sample["epoch"] for sample in samples), default=1)
         for number, sample in enumerate(samples, 1):
             for row in _replies(sample, epochs):
+                if stops_early and row.get("finish_reason") == "stop":
+                    row["finish_reason"] = "length"
                 yield number, row | shared | (chats.failure("invalidated") if sample["invalidation"] else {})
 
 

@@ -44,8 +44,6 @@ def rows(source: Source, records: Numbered) -> Numbered:
         source.warn("stripped", n=stripped)
     _tell_providers_apart([row for _, row in found])
     _cluster_attacks([row for _, row in found])
-    if len({(row["model"], row["template"]) for _, row in found}) > len({row["model"] for _, row in found}):
-        source.warn("templates")
     return ids.count_repeats(found)
 
 
