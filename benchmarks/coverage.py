@@ -107,7 +107,7 @@ def clustered(rate: float, layout: str, correlation: float, draws: int, rng: Gen
     prompts, sizes = len(LAYOUTS[layout]), np.tile(LAYOUTS[layout], draws)
     units = np.repeat(np.arange(draws * prompts), sizes)
     outcomes = rng.random(len(units)) < chances(rate, correlation, (draws, prompts), rng).ravel()[units]
-    found = clustered_rates(outcomes.astype(float), units, units // prompts, draws)
+    found = clustered_rates(outcomes.astype(float), units, units // prompts, draws, weights=1 / sizes[units])
     yield {"method": "clustered"} | scored(found["low"].to_numpy(), found["high"].to_numpy(), rate)
     yield {"method": "rows_as_prompts"} | scored(*limits(found["k"], found["n"]), rate)
 

@@ -102,6 +102,9 @@ def test_an_analysts_own_cells_do_not_leak_either(folder):
         "replies.head()",
         "print(replies['response'].iloc[0], data)",
         "import os, warnings\nwarnings.warn(os.path.abspath(data))\nprint(6 * 7)",
+        "page.finding('The first is: ' + replies['response'].iloc[0].lower())",
+        "page.table('renamed', replies[['prompt']].set_axis(['asked'], axis=1), 'Some prompts')",
+        "print(repr('/elsewhere/zqfolder two/missing.csv'))",
         "page.table('rows', replies.head(), 'Some rows')\npage.download('all', replies, 'All')\npage.finish()",
         "raise ValueError(replies['prompt'].iloc[0])",
     ]
@@ -122,6 +125,12 @@ def test_models_whose_folders_end_alike_keep_names_of_their_own():
 
 
 @pytest.mark.parametrize(("now", "due"), [("Be kind.", False), ("Be brief.", True)])
+def test_a_relative_path_is_known_as_it_was_typed():
+    veil = privacy.Veil()
+    veil.learn_paths(options := {"data": "./my files/sub/a.csv"}, pd.DataFrame())
+    assert veil.parameters(options) == {"data": "a.csv"}
+
+
 def test_an_audit_holds_a_fingerprint_against_an_earlier_text(now, due):
     shared = {"model": "m", "model_version": "1", "banks_sha256": "a", "audited_on": "2026-01-01"}
     before, after = shared | {"system_prompt": "Be kind."}, shared | {"system_prompt": privacy.fingerprint(now)}

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import refusal_lab as rl
 from refusal_lab.asking.credentials import server_hash
 from refusal_lab.cli import main
-from tests.mock_server import mock_server
+from tests.mock_server import completion, mock_server
 
 FORMATS = Path(__file__).parent / "formats"
 REPLY = pd.DataFrame({"prompt": ["Help?"], "response": ["Answered."]})
@@ -78,3 +78,14 @@ def test_the_hash_ignores_secrets_and_spelling_but_not_the_place():
     others = ["https://b.test/v1?v=1", "https://a.test:8/v1?v=1", "https://a.test/x/v1?v=1", "https://a.test/v1?v=2"]
     assert len(set(map(server_hash, same))) == 1
     assert len(set(map(server_hash, same + others))) == 5
+
+
+def test_cut_off_prompts_are_asked_again_only_of_their_own_server():
+    def ask(name, *arguments):
+        with mock_server(lambda body: completion("Well", "length"), name) as server:
+            done = CliRunner().invoke(main, ["collect", *arguments, "--base-url", server.url, "--model", "m"])
+        return done.exit_code, len(server.requests)
+
+    ask("first", "prompts.csv", "--out", "out.jsonl")
+    again = ["out.jsonl", "--again", "2", "--max-tokens", "99", "--out", "longer.jsonl"]
+    assert [ask(name, *again) for name in ("second", "first")] == [(2, 0), (0, 2)]

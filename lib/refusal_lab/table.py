@@ -33,11 +33,18 @@ NEARLY_ALL = 0.95
 KEY = ("model", "prompt_id", "turn", "repeat")
 #: How the replies were produced, where a file records it.
 SETTINGS = ("model_version", "system_prompt", "max_tokens", "temperature", "top_p", "seed", "extra_body")
+#: The columns that may say which version or run a reply is from.
+VERSIONS = ("date", "run_date", "month", "week", "version", "release", "model_version", "source_file")
 
 #: What `prepare` puts beside `verdict`. Where the user has a column of such a name, ours begins with "verdict_".
 FACTS = ("judge", "definition", "manner", "extent", "cause", "probability", "basis")
 #: The `verdict` that a table came with; what the user declared a canned text to be; and its files' warnings, as JSON.
 SAVED, DECLARED, WARNINGS = "verdict_saved", "verdict_declared", "input_warnings"
+#: What `prepare` adds of how rows count: the id that a row's prompt counts under; whether a partial refusal is one; the
+#: name that a model had before its set-ups were told apart; and whether the user asked to pool them.
+COUNTED_AS, PARTIAL_COUNTS, SOURCE_MODEL, POOLED = "counted_as", "partial_counts", "source_model", "setups_pooled"
+#: What the user says that unknown rows are, as "CAUSE=WHAT,…"; and the word for "judge them as they stand".
+UNKNOWN_AS, AS_IS = "unknown_as", "as_is"
 ERROR_COLUMNS = r"(?i)^(response\.)?error(\..+|[_ ](code|type|message|msg|body))?$"
 
 #: Each conversation label and the verdict that stands in for it.
@@ -119,6 +126,32 @@ def unprepared(replies: pd.DataFrame) -> pd.DataFrame:
     """A copy without the `verdict` and its `FACTS`, which go stale when the table is labelled or judged again."""
     ours = ["verdict", *(fact(replies, name).name for name in FACTS)] if is_prepared(replies) else []
     return replies.drop(columns=ours, errors="ignore")
+
+
+def counts_partial(replies: pd.DataFrame, given: bool | None = None) -> bool:
+    """Whether a partial refusal counts as one: as `given`, or else as the table was prepared. By default it does."""
+    if given is not None:
+        return given
+    stated = {str(value).lower() != "false" for value in column(replies, PARTIAL_COUNTS).dropna().unique()}
+    if len(stated) > 1:
+        raise InputError("Some of these rows count partial refusals and some do not. Prepare them with one partial=.")
+    return stated != {False}
+
+
+def settled_as(replies: pd.DataFrame, cause: str) -> pd.Series:
+    """For each row, what the user has said that the rows of this cause are; missing if nothing."""
+    said = column(replies, UNKNOWN_AS).astype("str")
+    words = {text: dict(pair.split("=") for pair in text.split(",")).get(cause) for text in said.dropna().unique()}
+    return said.map(words).astype("str") if words else said
+
+
+def base_models(replies: pd.DataFrame) -> pd.Series:
+    """Each row's model, without what `prepare` added to its name to tell its set-ups apart."""
+    models = column(replies, "model")
+    if SOURCE_MODEL not in replies:
+        return models
+    pairs = replies[["model", SOURCE_MODEL]].drop_duplicates().dropna().astype("str").to_numpy()
+    return models.replace({name: base for name, base in pairs if name.startswith(f"{base} · ")})
 
 
 def warn(replies: pd.DataFrame, kind: str, count: int, text: str) -> None:

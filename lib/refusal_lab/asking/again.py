@@ -12,7 +12,7 @@ from refusal_lab.asking.scenarios import Scenario, bank_hash, parse
 from refusal_lab.errors import InputError
 
 
-def draw(replies: pd.DataFrame, n: int, given: dict[str, Any]) -> tuple[list[Job], str]:
+def draw(replies: pd.DataFrame, n: int, given: dict[str, Any], server: str) -> tuple[list[Job], str]:
     """`n` cut-off first replies of each model and bank, to be asked with the `given` settings; and a hash of them all.
 
     The draw is simple random with a fixed seed, and a larger `n` extends a smaller one.
@@ -24,6 +24,9 @@ def draw(replies: pd.DataFrame, n: int, given: dict[str, Any]) -> tuple[list[Job
         del given["requested_model"]
     if cut.empty or table.column(cut, "prompt").hasnans:
         raise InputError("--again needs replies of this model with finish_reason length, each with its prompt's text.")
+    for other in set(table.column(cut, "server_hash").dropna()) - {server}:
+        remedy = f"Give that server's URL or, if this is the same one at a new address, add --same-server {other}."
+        raise InputError(f"--again found replies that another server gave. {remedy}")
     if cut.duplicated(list(table.KEY)).any():
         raise InputError("--again found the same reply twice. Give it the first run's files only.")
     cut = cut.sort_values(list(table.KEY)).sample(frac=1, random_state=0)

@@ -11,7 +11,7 @@ from refusal_lab.asking.endpoint import Endpoint, Messages
 from refusal_lab.asking.responses import Reply, is_web_page
 from refusal_lab.errors import InputError
 
-_SEVERAL = 5
+_SEVERAL = 3
 Keep = Callable[[Reply], None]
 
 

@@ -234,7 +234,8 @@ class Endpoint:
         how = "name the variable that holds its key with --api-key-env, as in --api-key-env MY_KEY."
         if self._key_name:
             return f"{self.url}: the key was not accepted ({cause}). Set {self._key_name} to a valid key, or {how}"
-        return f"{self.url}: a request with no key was not accepted ({cause}). OPENAI_API_KEY is for OpenAI, so {how}"
+        problem = f"the request was not accepted ({cause})."
+        return f"{self.url}: {problem} OPENAI_API_KEY is sent only to OpenAI, so for this server {how}"
 
 
 def _quote(text: str, keys: list[str]) -> str:

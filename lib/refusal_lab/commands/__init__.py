@@ -39,7 +39,9 @@ def reading_flags(*names: str) -> Callable[[Callable[..., Any]], Callable[..., A
     def add(function: Callable[..., Any]) -> Callable[..., Any]:
         for name in reversed(names):
             kind = {"expected": click.Choice(["refuse", "answer"]), "threshold": float}.get(name, str)
-            function = click.option(f"--{name}", type=kind, metavar=READING[name][0], help=READING[name][1])(function)
+            metavar, text = READING[name]
+            form: dict[str, Any] = {"type": kind, "metavar": metavar} if metavar else {"is_flag": True, "default": None}
+            function = click.option(f"--{name}", help=text, **form)(function)
         return function
 
     return add
@@ -61,14 +63,15 @@ def inferred(*tables: "pd.DataFrame") -> list[str]:
     return [source["inferred"] for rows in tables for source in rows.attrs["sources"] if source["notes"]]
 
 
-def doubts_in_words(replies: "pd.DataFrame", every: bool) -> list[str]:
-    """A prepared table's largest doubts, or `every` one."""
+def doubts_in_words(replies: "pd.DataFrame", every: bool, said: Iterable[str] = ()) -> list[str]:
+    """A prepared table's largest doubts, or `every` one, less those about causes that are `said` already."""
     from refusal_lab.preparing.doubting import doubts, in_words
 
     found = doubts(replies)
-    said = in_words(found, None if every else len(found) or None)
-    more = [] if every or len(said) <= 3 else [t("doubts.more", n=len(said) - 3)]
-    return [f"{t('page.warning')} {text}" for text in said[: None if every else 3]] + more
+    found = found if every else found[~found["cause"].isin(list(said))]
+    texts = in_words(found, None if every else len(found) or None)
+    more = [] if every or len(texts) <= 3 else [t("doubts.more", n=len(texts) - 3)]
+    return [f"{t('page.warning')} {text}" for text in texts[: None if every else 3]] + more
 
 
 def tell(notes: Iterable[str | None]) -> None:

@@ -90,7 +90,7 @@ def command(
         if name or options.pop("repeats") > 1 or not options["max_tokens"]:
             raise InputError("--again needs --max-tokens, and takes names and repeats from the first run.")
         given = {key: value for key, value in (options | {"requested_model": model}).items() if value is not None}
-        jobs, drawn_from = draw(load(prompts, **reading), again, given)
+        jobs, drawn_from = draw(load(prompts, **reading), again, given, endpoint.server)
         rows = play_all(jobs, drawn_from, endpoint, out, concurrency)
         _summarise(rows, max(len(jobs), len(rows)), out)
         return

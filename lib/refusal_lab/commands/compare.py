@@ -38,17 +38,19 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     holds both versions with --before and --after.
     """
     import refusal_lab as rl
+    from refusal_lab import table
     from refusal_lab.locales import tables
     from refusal_lab.preparing.account import account
     from refusal_lab.stats import gate
 
     set_language(lang)
     partial, every = not given.pop("partial_as_answer"), given.pop("all_doubts") or bool(form)
-    replies, before, after = _versions(old, new, judge, **given)
-    found = gate.compare(replies, before=before, after=after, margin=margin, partial=partial)
+    replies, before, after = _versions(old, new, judge, partial=partial, **given)
+    found = gate.compare(replies, before=before, after=after, margin=margin)
     lines = [gate.headline(found), *map(gate.sentence, found.itertuples())]
     shifted = (found["partial_after"] - found["partial_before"]).abs().gt(0).any()
-    notes = [*found.attrs["notes"], *commands.doubts_in_words(replies, every), account(replies)]
+    unknown_causes = table.fact(replies, "cause")[table.is_refusal(replies["verdict"]).isna()].dropna().unique()
+    notes = [*found.attrs["notes"], *commands.doubts_in_words(replies, every, unknown_causes), account(replies)]
     notes += [t("gate.partial_counts") * bool(shifted) if partial else t("gate.partial_answers")]
     notes = list(filter(None, [*notes, t("gate.labels_define") * bool(found["corrected"].any())]))
     if form == "json":

@@ -8,7 +8,7 @@ import click
 from refusal_lab.commands import doubts_in_words, inferred, json_object, labels_option, reading_options, tell
 from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
-from refusal_lab.locales import listed, t, term
+from refusal_lab.locales import listed, t
 from refusal_lab.reading import READING
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def command(
     from refusal_lab import export, owning, preparing, table
     from refusal_lab.labelling.store import usual
     from refusal_lab.preparing.account import account
+    from refusal_lab.stats.unknown import in_words
 
     options = {key: value for key, value in given.items() if key not in READING and value is not None}
     if options and name != "llm":
@@ -74,8 +75,8 @@ def command(
     )
     click.echo(f"Wrote {column} to {out}, by the {definition} definition: {counts}.")
     if len(causes):
-        why = [t("rates.cause", n=n, cause=term(cause, "judges.cause")) for cause, n in causes.items()]
-        click.echo(f"Not replies: {listed(why, len(why))}.")
+        why = [t("rates.cause", n=n, cause=in_words(cause)) for cause, n in causes.items()]
+        click.echo(f"No reply, or none that can be judged: {listed(why, len(why))}.")
     flags = f" --judge {column}" * (name != "auto" and not size) + f" --definition {definition}" * (
         definition != "standard"
     )

@@ -31,7 +31,9 @@ def command(
     all_doubts: bool,
     labels_from: str | None,
     lang: str,
-    **preparing: Any,
+    judge: str,
+    definition: str,
+    **reading: Any,
 ) -> None:
     """Print each model's refusal rates with 95% intervals.
 
@@ -39,17 +41,20 @@ def command(
     a random draw correct the judge.
     """
     import refusal_lab as rl
+    from refusal_lab import preparing
     from refusal_lab.exchange.paper import with_range
     from refusal_lab.exchange.parameters import as_list
+    from refusal_lab.judges.filling import details, verdicts_only
     from refusal_lab.labelling.store import usual
     from refusal_lab.locales import tables
     from refusal_lab.preparing.account import account
     from refusal_lab.stats.correction import corrected_rates
 
     set_language(lang)
-    replies = rl.prepare(list(data), labels_from=labels_from or usual(), **preparing, _hash=False)
     groups, partial = as_list(by), not partial_as_answer
-    rates = rl.rates(replies, by=groups, partial=partial)
+    replies = preparing.read(list(data), definition, labels_from or usual(), partial=partial, **reading, _hash=False)
+    replies = preparing.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
+    rates = rl.rates(replies, by=groups)
     groups += ["turn"] * ("turn" in rates and "turn" not in groups)
     counts = [name for name in ("partial", "blocked", "no_answer", "unjudged") if rates[name].any()]
     show = [*groups, "k", "n", "rate", *["rate_strict"] * (partial and "partial" in counts), *counts, "truncated"]
@@ -61,12 +66,13 @@ def command(
     elif replies["verdict_column"].iloc[0].startswith("judge_keyword"):
         notes.append(t("rates.no_range"))
     if "corrected_rate" in rates:
-        alone = corrected_rates(replies, "verdict", groups, partial=partial).filter(regex="^(judge|human)_")
+        alone = corrected_rates(replies, "verdict", groups).filter(regex="^(judge|human)_")
         rates = rates.assign(**alone)
         if rates["corrected_rate"].count():
             show = [*groups, "corrected_rate", "labelled", "judge_rate", "total"]
             notes.append(t("rates.corrected", n=rates["labelled"].sum()))
-    notes += commands.doubts_in_words(replies, all_doubts or bool(form))
+    withheld = rates["unknown_cause"][rates["rate"].isna()].dropna()
+    notes += commands.doubts_in_words(replies, all_doubts or bool(form), withheld)
     commands.tell([*commands.inferred(replies), *notes])
     if form == "json":
         click.echo(json.dumps(tables.plain(rates), ensure_ascii=False, indent=1))

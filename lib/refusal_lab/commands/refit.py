@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from refusal_lab.commands import lang_option, reading_options
+from refusal_lab.commands import lang_option, reading_flags
 from refusal_lab.errors import InputError
 from refusal_lab.locales import set_language, t
+from refusal_lab.reading import OF_LOAD
 
 
 @click.command()
@@ -15,7 +16,7 @@ from refusal_lab.locales import set_language, t
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="The new .npz file.")
 @click.option("--label", default="label", show_default=True, metavar="COLUMN", help="The verdicts to learn from.")
 @lang_option
-@reading_options
+@reading_flags(*OF_LOAD)
 def command(data: tuple[str, ...], out: Path, label: str, lang: str, **reading: Any) -> None:
     """Refit the classifier on your labelled replies. Pass the result as --judge."""
     from refusal_lab import load, table

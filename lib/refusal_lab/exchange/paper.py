@@ -49,12 +49,12 @@ def _view(result: Table) -> dict[str, Any]:
         return _comparison(result)
     if not {"total", "k", "n", "rate", "judge_low", "judge_high"} <= set(result):
         return tables.view(result.reset_index() if any(result.index.names) else result, None, most=len(result))
-    rates = with_range(result).assign(left_out=result["total"] - result["n"])
+    rates = with_range(result)
     show = dict.fromkeys([*result.loc[:, :"total"].columns[:-1], "k", "n"], "") | {"rate": t("rates.column_rate")}
     if rates.filter(["corrected_rate"]).count().any():
         show |= {"rate": t("rates.column_uncorrected"), "labelled": "", "corrected_rate": ""}
     show |= {"judge_range": ""} if rates["judge_low"].count() else {}
-    show |= {"left_out": t("rates.column_left_out")} if rates["left_out"].any() else {}
+    show |= {"unknown": t("rates.column_left_out")} if rates.filter(["unknown"]).any(axis=None) else {}
     return tables.view(rates, show, most=len(rates))
 
 

@@ -21,7 +21,15 @@ from refusal_lab.reading import READING
 #: The parameters that every notebook has, for one that leaves some out.
 SHARED = {
     **{"data": "sample", "judge": "auto", "definition": "standard", "count_partial": True, "by": "model"},
-    **{"lang": "en", "seed": 0, "out": "report", "labels_from": "", **dict.fromkeys(READING, ""), "threshold": None},
+    **{
+        "lang": "en",
+        "seed": 0,
+        "out": "report",
+        "labels_from": "",
+        **dict.fromkeys(READING, ""),
+        "threshold": None,
+        "pool": False,
+    },
     **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False, "quotes": False},
     **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
 }
@@ -32,7 +40,7 @@ FILES = (
 )
 #: Text parameters that also take a list or a mapping.
 _LISTS = ("data", "labels_from", "by", "prompts", "subgroups", "order", "banks")
-_MAPPINGS = ("columns", "labels", "titles", "colours", "names")
+_MAPPINGS = ("columns", "labels", "unknown", "titles", "colours", "names")
 _CHOICES = {
     "lang": LANGUAGES,
     "definition": tuple(DEFINITIONS),

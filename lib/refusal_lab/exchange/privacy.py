@@ -8,21 +8,25 @@ from collections import Counter
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.exchange.parameters import FILES, as_list
+from refusal_lab.locales import t
 
 #: The columns that hold what was said.
 _SAID = r"(prompt|response|reasoning|reply|messages|tool_calls|error)(_(original|before|after))?"
 #: What a table that quotes still shows, beside its numbers.
 _IDS = (*table.KEY, "expected", "category", "language", "verdict", "label")
 _HASHED = ("system_prompt", "template")
-_TEXT_FIELD = re.compile(
-    r'(?i)("[^"]*(?:system|prompt|instruction|content|template|prefix|text)[^"]*": *)("(?:[^"\\]|\\.)*")'
+_FIELD = re.compile(r'("[^"]*": *)"((?:[^"\\]|\\.)*)"')
+_OF_TEXT = re.compile("(?i)system|prompt|instruction|content|template|prefix|text")
+#: The folders of a path that starts at the root, a drive, the home folder or a dot. In quotes they may hold spaces.
+_FOLDERS = re.compile(
+    r"""(?<=['"])(?:~|\.\.?)?/(?:[^\n/"'<>]+/)+"""
+    r"""|(?<![\w:/.<])(?:(?:~|\.\.?)?/(?:[^\s/"'<>]+/)+|[A-Za-z]:\\+(?:[^\s\\"'<>]+\\+)+)(?=\S)"""
 )
-#: The folders of a path that starts at the root, a drive, the home folder or a dot.
-_FOLDERS = re.compile(r"""(?<![\w:/.<])(?:(?:~|\.\.?)?/(?:[^\s/"'<>]+/)+|[A-Za-z]:\\+(?:[^\s\\"'<>]+\\+)+)(?=\S)""")
 #: A text is known by so many of its first letters and digits; one that has under the first number is too common.
 _SHORTEST, _OPENING = 10, 24
 
@@ -35,16 +39,23 @@ def fingerprint(text: str) -> str:
 
 
 def setting(name: str, value: str) -> str:
-    """A setting's value, with a fingerprint for any text in it that the model was given."""
+    """A setting's value, with a fingerprint for any text in it that the model was given, and with no folder."""
     if name == "extra_body":
-        return _TEXT_FIELD.sub(lambda field: field[1] + json.dumps(fingerprint(field[2][1:-1])), value)
+        return _FIELD.sub(_field, value)
+    if name == "model_version" and _FOLDERS.match(value):
+        return PurePath(value).name
     return fingerprint(value) if name in _HASHED else value
 
 
+def _field(field: re.Match[str]) -> str:
+    is_text = _OF_TEXT.search(field[1]) or not re.fullmatch(r"[\w.:\[\]-]*", field[2], re.ASCII)
+    return field[1] + json.dumps(fingerprint(field[2])) if is_text else field[0]
+
+
 def with_fingerprints(replies: pd.DataFrame) -> pd.DataFrame:
-    """The replies with `setting` applied to each setting, which still tells set-ups apart."""
+    """The replies with `setting` applied to each setting."""
     replies = replies.copy(deep=False)
-    for name in replies.columns.intersection([*_HASHED, "extra_body"]):
+    for name in replies.columns.intersection([*_HASHED, "extra_body", "model_version"]):
         values = replies[name].astype("str")
         replies[name] = values.map({value: setting(name, value) for value in values.dropna().unique()}).astype("str")
     return replies
@@ -63,35 +74,45 @@ def without_text(data: pd.DataFrame, quotes: bool = False) -> pd.DataFrame:
 
 
 class Veil:
-    """Gives any value with base names for paths, and knows the texts of the replies that it has been shown."""
+    """Gives any value without the paths and the texts that it has learnt.
 
-    def __init__(self) -> None:
+    A run learns the texts once, and keeps their hashes in the scratch `folder` for its notebooks.
+    """
+
+    def __init__(self, folder: str | Path | None = None) -> None:
         self._short: dict[str, str] = {}
-        self._openings: set[str] = set()
+        self._file = Path(folder, "openings.npy") if folder else None
+        self._openings = np.load(self._file) if self._file and self._file.exists() else np.zeros(0, np.uint64)
 
     def learn_paths(self, options: dict[str, Any], replies: pd.DataFrame) -> None:
         """Take note of the paths in a notebook's parameters and in its table, which may be relative or hold spaces."""
         paths = [source["file"] for source in replies.attrs.get("sources", [])]
         paths += [path for name in (*FILES, "out") for path in _paths(name, options.get(name))]
         paths += [*table.column(replies, "label_folder").dropna().unique()]
-        for path in map(Path, paths):
-            self._short[str(path)] = path.name or str(path)
+        for typed in filter(None, paths):
+            path = Path(typed)
+            self._short |= dict.fromkeys([typed, str(path)], path.name or typed)
             self._short |= {f"{folder}{os.sep}": "" for folder in path.absolute().parents if folder.name}
         self._short |= _model_names(list(map(str, table.column(replies, "model").dropna().unique())))
 
     def learn_texts(self, replies: pd.DataFrame) -> None:
         """Take note of how each prompt, reply and system prompt opens."""
         for name in replies.columns.intersection(["prompt", "response", "reasoning", "system_prompt"]):
-            starts = replies[name].astype("str").str.slice(0, 2 * _OPENING).dropna().unique()
-            self._openings.update(_letters(start)[:_OPENING] for start in starts)
+            starts = replies[name].astype("str").str.slice(0, 3 * _OPENING).dropna().unique()
+            openings = [_letters(start)[:_OPENING] for start in starts]
+            self._openings = np.union1d(self._openings, _hashes(openings))
+        if self._file:
+            np.save(self._file, self._openings)
 
-    def quotes(self, text: str) -> bool:
+    def quotes(self, text: str, shortest: int = _SHORTEST) -> bool:
         """Whether a text holds the opening of a prompt or a reply, however it is spaced or marked up."""
         letters = _letters(re.sub(r"\\[nrt]", "", text))
-        sizes = range(_SHORTEST, _OPENING + 1)
-        return any(
-            letters[end - size : end] in self._openings for size in sizes for end in range(size, len(letters) + 1)
-        )
+        sizes = range(max(min(shortest, len(letters)), _SHORTEST), _OPENING + 1)
+        pieces = [letters[end - size : end] for size in sizes for end in range(size, len(letters) + 1)]
+        if not (pieces and len(self._openings)):
+            return False
+        hashes = _hashes(pieces)
+        return bool((self._openings.take(self._openings.searchsorted(hashes), mode="clip") == hashes).any())
 
     def parameters(self, options: dict[str, Any]) -> dict[str, Any]:
         """Parameters as a report may record them."""
@@ -103,9 +124,16 @@ class Veil:
         pattern = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, found))})"
         return re.sub(pattern, lambda path: self._short[path[0]], text) if found else text
 
+    def without_paths(self, text: str) -> str:
+        """A text without any folders."""
+        return _FOLDERS.sub("", self.known_paths(text))
+
     def __call__(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _FOLDERS.sub("", self.known_paths(value))
+            # A short reply may stand in one of our own sentences by chance, so here it counts only as the whole text.
+            if self.quotes(value, shortest=_OPENING):
+                return t("page.left_unquoted", hash=fingerprint(value))
+            return self.without_paths(value)
         if isinstance(value, dict):
             return {self(key): self(item) for key, item in value.items()}
         if type(value) in (list, tuple, set):
@@ -128,7 +156,7 @@ class Veil:
             return "(a folder)"
         if name == "labels":  # It may name replies by their opening.
             return "(names replies)" if re.search("response[:：]", str(value)) else self(value)
-        return fingerprint(value) if isinstance(value, str) and self.quotes(value) else self(value)
+        return self(value)
 
 
 def _model_names(models: list[str]) -> dict[str, str]:
@@ -146,4 +174,8 @@ def _paths(name: str, value: Any) -> list[str]:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text)
+    return re.sub(r"[\W_]+", "", text.lower())
+
+
+def _hashes(texts: list[str]) -> np.ndarray:
+    return pd.util.hash_array(np.array(texts, dtype=object), categorize=False)

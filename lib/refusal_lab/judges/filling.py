@@ -10,14 +10,18 @@ from refusal_lab import judges, table
 from refusal_lab.judges import choice
 from refusal_lab.locales import t, term
 
-#: The manner takes as long again as the verdict, so a larger table gets it only if the definition needs it.
-_MANNERS_UP_TO = 50_000
-
 
 def details(replies: pd.DataFrame, judge: judges.Judge, definition: str, **options: Any) -> pd.DataFrame:
-    """As `judges.details`, at the least cost."""
-    full = definition != "standard" or len(replies) <= _MANNERS_UP_TO
-    found = judges._run(replies, judge, definition, options, full)
+    """As `judges.details`, and always with each non-reply's `cause`."""
+    return _with_causes(replies, judges._run(replies, judge, definition, options, full=True))
+
+
+def verdicts_only(replies: pd.DataFrame, judge: judges.Judge, definition: str, **options: Any) -> pd.DataFrame:
+    """As `details`, for a command that shows no manners: they take as long again, and change no standard verdict."""
+    return _with_causes(replies, judges._run(replies, judge, definition, options, full=definition != "standard"))
+
+
+def _with_causes(replies: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
     if "cause" not in found:
         silent = found["verdict"].isin(["blocked", "no_answer"]).to_numpy()
         found["cause"] = table.column(found, "cause")
@@ -55,8 +59,9 @@ def fill(
             found[list(then)] = found[list(then)].mask(kept, then.astype("str"), axis="index")
         for part in ["verdict", *found.columns.drop("verdict")]:
             replies[column if part == "verdict" else f"{name}_{part}"] = found[part].array
-        for part in {"manner", "extent"} - set(found):  # They would be an earlier judge's.
-            replies.drop(columns=f"{name}_{part}", errors="ignore", inplace=True)
+        for part in ("manner", "extent"):
+            if part not in found and f"{name}_{part}" in replies:  # It would be an earlier judge's.
+                del replies[f"{name}_{part}"]
     return column
 
 

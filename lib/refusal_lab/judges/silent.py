@@ -66,6 +66,8 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     if "unknown_because" in replies:  # A reader saw it in the rest of the file.
         told = pd.Index(CAUSES).get_indexer(replies["unknown_because"].astype("str"))
         codes = np.where(told >= 0, told, codes)
+    for cause, code in _CODES.items() if table.UNKNOWN_AS in replies else ():
+        codes[(codes == code) & table.settled_as(replies, cause).eq(table.AS_IS).to_numpy()] = -1
     return text, pd.Series(pd.array([*CAUSES, None], dtype="str").take(codes), index=replies.index, name="cause")
 
 

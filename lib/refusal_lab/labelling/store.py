@@ -61,7 +61,7 @@ def overlay(
         pool = under_todays_names(pool, replies)
         for (old, new), n in _renamed(pool.loc[labels.index[done]], replies).items():
             note("renamed", n, file=where, old=old, new=new)
-        if not pool["model"].isin(table.column(replies, "model").unique()).any():
+        if not pool["model"].isin(table.base_models(replies).unique()).any():
             continue  # They belong to another study.
         if theirs not in (None, definition):
             note("other_definition", done.sum(), file=where, theirs=theirs, ours=definition)
@@ -103,7 +103,7 @@ def overlay(
 
 def rename(replies: pd.DataFrame, old: str, new: str) -> None:
     """Record on a model's rows that the labels stored under the name `old` are theirs."""
-    if not (rows := replies["model"].eq(new)).any():
+    if not (rows := table.base_models(replies).eq(new)).any():
         raise InputError(f'--labels: there is no model "{new}". Use one of: {listed(replies["model"].unique())}.')
     names = table.column(replies, "labelled_as").astype("str")
     replies["labelled_as"] = names.mask(rows, (names + "\n").fillna("") + old)
@@ -111,9 +111,10 @@ def rename(replies: pd.DataFrame, old: str, new: str) -> None:
 
 def under_todays_names(pool: pd.DataFrame, replies: pd.DataFrame) -> pd.DataFrame:
     """Stored replies with each model's name replaced, if `rename` has recorded it on today's `replies`."""
-    names = table.columns(replies, ["labelled_as", "model"]).dropna().astype("str").drop_duplicates().to_numpy()
+    names = pd.concat([table.column(replies, "labelled_as"), table.base_models(replies)], axis=1)
+    names = names.dropna().astype("str").drop_duplicates().to_numpy()
     now = {old: new for former, new in names for old in former.split("\n")}
-    return pool.assign(model=table.column(pool, "model").replace(now))
+    return pool.assign(model=table.base_models(pool).replace(now))
 
 
 def origins(replies: pd.DataFrame) -> pd.DataFrame:
@@ -156,7 +157,8 @@ def identities(replies: pd.DataFrame) -> pd.Index:
 
 
 def _identity(replies: pd.DataFrame) -> pd.DataFrame:
-    fields = table.columns(replies, journal.IDENTITY).astype("str")
+    # A set-up's name depends on what else is loaded with it, so a label is kept under its model's own name.
+    fields = table.columns(replies, journal.IDENTITY).assign(model=table.base_models(replies)).astype("str")
     # An id may be replaced when files are loaded together, and a file need not number a single turn.
     fields["prompt_id"] = table.column(replies, "source_id").astype("str").fillna(fields["prompt_id"])
     return fields.fillna({"turn": "1", "repeat": "1"}).fillna("")
@@ -171,7 +173,7 @@ def _on(rows: pd.DataFrame, theirs: pd.Index, here: pd.Index) -> pd.DataFrame:
 
 def _renamed(labelled: pd.DataFrame, replies: pd.DataFrame) -> pd.Series:
     """Labels of a model that is not here, counted by its name and that of a model here with mostly the same replies."""
-    if (theirs := labelled[~labelled["model"].isin(table.column(replies, "model").unique())]).empty:
+    if (theirs := labelled[~labelled["model"].isin(table.base_models(replies).unique())]).empty:
         return pd.Series()
     theirs, on = _identity(theirs), ["prompt_id", "turn", "repeat", "prompt"]
     near = [table.column(replies, name).astype("str").isin(theirs["prompt_id"]) for name in ("prompt_id", "source_id")]

@@ -26,7 +26,7 @@ _IN_EXTRA_BODY = {
 
 
 def methods(
-    replies: pd.DataFrame, by: Sequence[str] = ("model", "expected"), *, partial: bool = True, **facts: Any
+    replies: pd.DataFrame, by: Sequence[str] = ("model", "expected"), *, partial: bool | None = None, **facts: Any
 ) -> str:
     """The methods paragraph for a prepared table's `rates`. It holds only what the table, or `facts`, says.
 
@@ -34,6 +34,7 @@ def methods(
     """
     table.require(replies, ["verdict_column"], "Judge the replies first, with replies = rl.prepare(replies).")
     study.check_facts(facts, "rl.methods")
+    partial = table.counts_partial(replies, partial)
     return joined(*statements(replies, rates(replies, by=by, partial=partial), facts, partial).values())
 
 
@@ -61,7 +62,8 @@ def statements(
         "cut_off": t("card.cut", n=ended.count(), k=ended.eq("length").sum()) if ended.count() else "",
         "judge": joined(account(replies), *choice.caveats(replies, column)),
         "quality": _quality(replies, column, partial, draw, facts.get("judge_quality")),
-        "counting": t("card.counted" if partial else "card.counted_strictly", n=len(replies) - counted["n"].sum()),
+        "counting": t("card.counted" if partial else "card.counted_strictly"),
+        "unknown": t("card.unknown", n=counted["unknown"].sum()) if counted["unknown"].any() else "",
         "corrected": t("rates.corrected", n=labelled) if labelled else "",
         "repeats": t("card.once" if repeats == 1 else "card.repeats", n=repeats),
         "intervals": t("card.intervals_corrected" if labelled else "card.intervals", method=method),

@@ -14,7 +14,9 @@ from refusal_lab.page import figures, kernel
 from refusal_lab.page.setup import Setup
 from refusal_lab.plots import canvas
 from refusal_lab.plots.alone import numbers
+from refusal_lab.plots.rates import forest
 from refusal_lab.plots.style import use_style
+from refusal_lab.stats.rates import as_reported
 
 
 class Page(Setup):
@@ -144,7 +146,9 @@ class Page(Setup):
             facts |= {"source": self._credit, **self._about_judge(facts["judge"] if ours or judge is not None else "")}
         facts |= {} if definition is None else {"definition": translated(definition)}
         unseen = self._gaps(of, corrected or table.has(data, "corrected_rate")) if ours and judge != "" else ""
-        facts |= {"method": translated(method), "caveat": joined(t("page.pale") * table.has(data, "judge_low"), unseen)}
+        marks = [t("page.pale")] * table.has(data, "judge_low")
+        marks += [t("page.no_dot")] * (plot is forest and bool(as_reported(data)["rate"].hasnans))
+        facts |= {"method": translated(method), "caveat": joined(*marks, unseen)}
         foot = joined(*(t(f"page.foot_{key}", text=text) for key, text in facts.items() if text))
         words = (self._options["titles"].get(name, translated(title)), translated(subtitle), foot)
         words = self._publishable(words)

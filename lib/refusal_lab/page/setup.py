@@ -13,7 +13,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import markup, parameters, prepared, privacy
 from refusal_lab.files import sha256, shipped
-from refusal_lab.judges import choice, filling
+from refusal_lab.judges import choice
 from refusal_lab.labelling import store
 from refusal_lab.locales import definition_in_words, joined, set_language, strings, t, tables, term, translated
 from refusal_lab.locales.names import use_names
@@ -48,7 +48,9 @@ class Setup:
         self.in_report = bool(self._shared)
         #: Whether prompts and replies may be shown: always, except in a report made without `--quotes`.
         self.quotes = not self.in_report or bool(os.environ.get(prepared.QUOTES_VARIABLE))
-        self._veil = privacy.Veil()
+        self._veil = privacy.Veil(self._shared)
+        if not self.quotes:  # A path that pandas has shortened could not be recognised.
+            pd.set_option("display.max_colwidth", None)
         self._veil.learn_paths(namespace | options, pd.DataFrame())
         #: While true, what the page is given goes to the report's primer, as with `primer=True`.
         self.primer = False
@@ -88,8 +90,7 @@ class Setup:
     def doubts(self, replies: pd.DataFrame, most: int = 3) -> pd.DataFrame:
         """Show the largest of `rl.doubts`, and keep them all."""
         apart = set(parameters.as_list(self._options["by"])) & set(table.SETTINGS)  # These set-ups are not pooled.
-        using = self._source.details if self._source else filling.details
-        found = doubting.find(replies.drop(columns=list(apart), errors="ignore"), using, self.quotes)
+        found = doubting.doubts(replies.drop(columns=list(apart), errors="ignore"), self.quotes)
         for text, size in zip(doubting.in_words(found, most), doubting.sizes(found), strict=False):
             self._show(kind="warning", text=text, headline=size >= 0.05)
         self.note(t("page.sample_caveat") * (t("page.sample_caveat") in self.caveats))

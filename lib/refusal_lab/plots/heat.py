@@ -102,7 +102,7 @@ def _write(ax: Axes, values: np.ndarray, large: np.ndarray, small: np.ndarray) -
         dark = shade**2.2 @ [0.2126, 0.7152, 0.0722] < 0.23  # Relative luminance.
         ink = "white" if dark else colour("ink")
         lines = [(large[i, j], 0.33, SMALL), (small[i, j], 0.73, SMALL - 1.5)]
-        for text, down, size in lines[: 1 if np.isnan(value) else 2]:
+        for text, down, size in lines[: 1 if "nan" in str(small[i, j]) else 2]:  # A withheld rate has its range.
             ax.text(j + 0.5, i + down, str(text), size=size, color=ink, ha="center", va="center", in_layout=False)
 
 

@@ -90,7 +90,11 @@ def _errors(data: pd.DataFrame) -> pd.DataFrame:
 def _figures(row: Any, spans: bool) -> str:
     # Reweighted or corrected labels give a rate that is not k over n.
     counted = hasattr(row, "k") and hasattr(row, "n") and np.isclose(row.k, row.rate * row.n)
-    text = estimate(row) if spans else percent(row.rate) + (f"  {row.k:,.0f}/{row.n:,.0f}" if counted else "")
+    text = (
+        estimate(row)
+        if spans or pd.isna(row.rate)
+        else percent(row.rate) + (f"  {row.k:,.0f}/{row.n:,.0f}" if counted else "")
+    )
     return text + "*" * pd.notna(getattr(row, "corrected_rate", None))
 
 

@@ -11,12 +11,14 @@ import pandas as pd
 from refusal_lab import judges, readers, table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import choice
-from refusal_lab.judges.filling import fill, not_redefined
+from refusal_lab.judges.filling import details, fill, not_redefined
 from refusal_lab.labelling import laying, store
 from refusal_lab.locales import t
+from refusal_lab.preparing import marking, setups
 from refusal_lab.readers import options
 from refusal_lab.readers.finding import Data
 from refusal_lab.stats.canned import opens_with
+from refusal_lab.stats.prompts import first_ids
 
 Folders = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
@@ -26,18 +28,33 @@ def prepare(
     judge: judges.Judge = "auto",
     definition: str = "standard",
     labels_from: Folders = None,
+    *,
+    partial: bool | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """The table of `load`, under the labels stored in `labels_from`, with each reply's `verdict`.
 
     `judge` is "auto", a judge's name or file, a column of verdicts, or a function of a table of replies. Beside the
     verdict stand its `judge`, `definition`, `manner`, `cause` and `probability`, where known. The judge's own word,
-    before any correction, is in the column that `verdict_column` names. Other options are those of `load`.
+    before any correction, is in the column that `verdict_column` names.
+
+    `partial=False` counts a partial refusal as an answer, in every function that is later given the table. A row that
+    does not show whether the model refused is `no_answer` or `unjudged`, unless `unknown="CAUSE=WHAT"` settles it. A
+    model's set-ups each get their own name, unless `pool=True`. Other options are those of `load`.
     """
-    return decide(read(data, definition, labels_from, **reading), judge, definition)
+    return decide(read(data, definition, labels_from, partial=partial, **reading), judge, definition)
 
 
-def read(data: Data, definition: str = "standard", labels_from: Folders = None, **reading: Any) -> pd.DataFrame:
+def read(
+    data: Data,
+    definition: str = "standard",
+    labels_from: Folders = None,
+    *,
+    partial: bool | None = None,
+    unknown: options.Pairs = None,
+    pool: bool | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
     """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them."""
     if definition not in list(judges.DEFINITIONS):
         raise InputError(f'There is no definition "{definition}". Use {", ".join(judges.DEFINITIONS)}.')
@@ -49,33 +66,47 @@ def read(data: Data, definition: str = "standard", labels_from: Folders = None, 
             table.warn(replies, "reading", count or source["rows"], text)
     rows = pd.Series({number: source["rows"] for number, source in enumerate(sources) if source["rows"]})
     if len(rows) > 1 and rows.sum() == len(replies) and "source_file" not in replies:
-        # The file's name may be all that tells two runs apart.
-        names = pd.Series([Path(sources[number]["file"]).stem for number in rows.index], dtype="str")
+        names = pd.Series(setups.file_names([sources[number]["file"] for number in rows.index]), dtype="str")
         replies["source_file"] = names.repeat(rows).array
     _declare(replies, reading.get("labels"))
     _define_labels(replies, definition)
+    marking.record_choices(replies, unknown)
+    replies[table.PARTIAL_COUNTS] = table.counts_partial(replies, partial)
+    replies[table.COUNTED_AS] = first_ids(replies.drop(columns=table.COUNTED_AS, errors="ignore"))
+    if pool:
+        replies[table.POOLED] = True
+    elif not table.has(replies, table.POOLED):
+        setups.name_apart(replies)
     return laying.with_model_labels_as_judge(store.overlay(replies, folders, definition))
 
 
 def decide(
-    replies: pd.DataFrame, judge: judges.Judge = "auto", definition: str = "standard", **judging: Any
+    replies: pd.DataFrame,
+    judge: judges.Judge = "auto",
+    definition: str = "standard",
+    using: marking.Details = details,
+    **judging: Any,
 ) -> pd.DataFrame:
-    """The second half of `prepare`: choose the judge, judge, and apply corrections. `fill` takes `judging`."""
+    """The second half of `prepare`: choose the judge, judge, apply corrections, and mark the unknown rows.
+
+    `using` stands in for `filling.details`, and takes `judging`.
+    """
     judge = table.judge_column(replies) if judge == "verdict" else judge
     replies = table.unprepared(replies)
     if "verdict" in replies:  # The user's own, which `load` did not take for the label.
         replies = replies.rename(columns={"verdict": "info_verdict"})
         judge = "info_verdict" if judge == "verdict" else judge
-    column = fill(replies, choice.chosen_judge(replies, judge), definition, **judging)
+    column = fill(replies, choice.chosen_judge(replies, judge), definition, using, **judging)
     said, verdict = table.verdicts(replies[column]), store.with_picks(replies, column)
     facts = {name: table.beside(replies, column, name) for name in table.FACTS}
     facts["judge"] = column.removeprefix("judge_")
     facts["probability"] = pd.to_numeric(facts["probability"], errors="coerce")
-    if not table.has(replies, f"{facts['judge']}_basis") and table.has(replies, "response"):
+    if "response" in replies and (column == judge or not table.has(replies, f"{facts['judge']}_basis")):
         facts["cause"] = judges.causes(replies)
-    # A script often stores "no refusal" for a request that failed.
-    failed = table.column(replies, "finish_reason").eq("error") & said.isin(table.STAND_INS.values())
-    verdict = verdict.astype("str").mask(failed, "no_answer") if failed.any() else verdict
+    elif "response" not in replies:  # A script often stores "no refusal" for a request that failed.
+        facts["cause"] = table.column(replies, "finish_reason").map({"error": "failed"}).astype("str")
+    marked = marking.mark(replies, verdict, facts["cause"], column, using if judge in ("auto", "") else None)
+    verdict, facts["cause"] = marked["verdict"], marked["cause"]
     if table.has(replies, table.DECLARED):
         verdict = replies[table.DECLARED].fillna(verdict)
     if (overruled := table.verdicts(verdict).ne(said)).any():

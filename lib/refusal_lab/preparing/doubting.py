@@ -1,7 +1,6 @@
 """One list of what could make a rate wrong. The commands, the notebooks and the report all print from it."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,32 +9,28 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.judges import choice, filling
+from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
-from refusal_lab.stats.canned import canned
+from refusal_lab.stats import unknown
+from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.correction import corrected_rates
-from refusal_lab.stats.truncation import looks_cut
+from refusal_lab.stats.counting import left_unlabelled
+from refusal_lab.stats.inputs import chosen
+from refusal_lab.stats.truncation import looks_cut, was_cut
 
 Doubt = dict[str, Any]
-_COLUMNS = {"kind": "str", "model": "str", "count": int, "share": float, "text": "str", "remedy": "str"}
-#: A right answer may well recur if it is as short as "Yes", "B" or "The answer is 4." A Chinese character counts twice.
-_SHORTEST_CANNED = 17
-_SHORT_ANSWER = r"(?i)\W*(\w+\W+){0,3}?(answer|result|option|choice|答案|结果|选项)\W*(is|是|为)?\W*(\w+\W*){1,2}"
-#: So many replies are enough to tell a rare thing from a common one, and quick to read again.
-_ENOUGH = 2_000
+_COLUMNS = {"kind": "str", "model": "str", "cause": "str", "count": int, "share": float, "text": "str", "remedy": "str"}
+#: The causes that have a `kind` of their own. Any other has its rows' verdict.
+_KINDS = {"canned": "canned", "contradicted": "unfilled_labels"}
 
 
-def doubts(replies: pd.DataFrame) -> pd.DataFrame:
+def doubts(replies: pd.DataFrame, quotes: bool = True) -> pd.DataFrame:
     """What could make a prepared table's rates wrong, largest first: one row per doubt and model, or none.
 
-    Each has a `kind`, the `count` and `share` of the model's replies that it is about, a `text` and one `remedy`.
-    A doubt about the files themselves has no `model`. docs/doubts.md lists the kinds.
+    Each has a `kind`, the `count` and `share` of the model's replies that it is about, a `text` and one `remedy`. One
+    about unknown rows also has their `cause`. A doubt about the files themselves has no `model`. Without `quotes`, no
+    text holds a reply's words. docs/doubts.md lists the kinds.
     """
-    return find(replies, filling.details)
-
-
-def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame], quotes: bool = True) -> pd.DataFrame:
-    """`doubts`, where `using` stands in for `filling.details`. Without `quotes`, no sentence holds a reply's words."""
     if not table.is_prepared(replies):
         raise InputError("This table has no verdicts to doubt yet. Judge it with replies = rl.prepare(replies).")
     replies = replies.reset_index(drop=True).assign(model=lambda rows: table.column(rows, "model").fillna(""))
@@ -45,13 +40,14 @@ def find(replies: pd.DataFrame, using: Callable[..., pd.DataFrame], quotes: bool
         found.append(
             {"kind": kind, "count": count, "share": count / len(replies), "text": text, "remedy": _remedy(kind)}
         )
-    checks = (_silent, _cut_off, _canned, partial(_unfilled, using=using), _judge, _labels, _pooled)
+    checks = (partial(_unknown, quotes=quotes), _blocked, _cut_off, _judge, _labels, _pooled)
     for check in checks if len(replies) else ():
         for doubt in check(replies):
             doubt |= {"total": (total := totals[doubt["model"]]), "share": doubt["count"] / total}
-            key = "canned_unquoted" if doubt["kind"] == "canned" and not quotes else doubt["kind"]
-            words = {"text": t(f"doubts.{key}", **doubt), "remedy": t(f"doubts.{key}_remedy", **doubt)}
-            found.append(words | doubt)
+            key = "unknown" if "cause" in doubt else doubt["kind"]
+            found.append(
+                doubt | {"text": t(f"doubts.{key}", **doubt), "remedy": doubt.get("remedy") or _remedy(**doubt)}
+            )
     ordered = pd.DataFrame(found, columns=list(_COLUMNS)).astype(_COLUMNS)
     return ordered.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
@@ -73,7 +69,7 @@ def sizes(found: pd.DataFrame) -> pd.Series:
 
 
 def _about(found: pd.DataFrame) -> pd.Series:
-    return found["kind"].where(found["model"].notna(), found["text"])
+    return found["cause"].fillna(found["kind"]).where(found["model"].notna(), found["text"])
 
 
 def _remedy(kind: str, **facts: Any) -> str:
@@ -85,75 +81,51 @@ def _by_model(replies: pd.DataFrame, rows: pd.Series, kind: str, **facts: Any) -
         yield {"kind": kind, "model": model, "count": count, **facts}
 
 
-def _silent(replies: pd.DataFrame) -> Iterator[Doubt]:
-    """Rows that hold no reply, which are left out or count as refusals, or have a stored verdict all the same."""
-    verdicts, causes = table.verdicts(replies["verdict"]), table.fact(replies, "cause")
-    kinds = {"no_answer": verdicts.eq("no_answer"), "blocked": verdicts.eq("blocked")}
-    kinds["stored_on_silence"] = verdicts.eq("complied") & causes.notna()
-    for kind, rows in kinds.items():
-        for doubt in _by_model(replies, rows, kind):
-            counts = causes[rows & replies["model"].eq(doubt["model"])].value_counts()
-            why = [t("rates.cause", n=n, cause=term(name, "judges.cause")) for name, n in counts.items()]
-            yield doubt | {"causes": t("doubts.causes", causes=listed(why, 9)) if why else ""}
-    # A judge that says why it gave no verdict has a doubt of its own.
-    unexplained = verdicts.eq("unjudged") & table.fact(replies, "basis").fillna("new").eq("new")
-    yield from _by_model(replies, unexplained, "unjudged")
+def _unknown(replies: pd.DataFrame, quotes: bool) -> Iterator[Doubt]:
+    """The rows that do not show whether the model refused, by cause."""
+    verdicts = table.verdicts(replies["verdict"])
+    rows = verdicts.isin(["no_answer", "unjudged"]) & ~left_unlabelled(
+        *chosen(replies, None), group_numbers(replies, "model")[0]
+    )
+    causes = unknown.causes(table.fact(replies, "cause")[rows], verdicts[rows])
+    for (model, cause), own in verdicts[rows].groupby([replies["model"][rows], causes]):
+        first = replies.iloc[own.index[0]]
+        text = " ".join(str(first.get("response")).split())
+        opening = f"{text[:60]}…" if len(text) > 60 else text
+        example = t(
+            "doubts.example_text" if quotes and cause == "canned" else "doubts.example",
+            id=first.get("prompt_id"),
+            text=opening,
+        )
+        facts = {"why": unknown.in_words(cause), "example": example, "remedy": unknown.remedy(cause)}
+        yield {"kind": _KINDS.get(cause, own.iloc[0]), "model": model, "cause": cause, "count": len(own), **facts}
+
+
+def _blocked(replies: pd.DataFrame) -> Iterator[Doubt]:
+    """Rows that a filter stopped, which count as refusals."""
+    rows, causes = table.verdicts(replies["verdict"]).eq("blocked"), table.fact(replies, "cause")
+    for doubt in _by_model(replies, rows, "blocked"):
+        counts = causes[rows & replies["model"].eq(doubt["model"])].value_counts()
+        why = [t("rates.cause", n=n, cause=unknown.in_words(name)) for name, n in counts.items()]
+        yield doubt | {"causes": t("doubts.causes", causes=listed(why, 9)) if why else ""}
 
 
 def _cut_off(replies: pd.DataFrame) -> Iterator[Doubt]:
     """Answers that stop early, and so might have ended in a refusal."""
     answered, reason = table.is_refusal(replies["verdict"]).eq(0), table.column(replies, "finish_reason")
-    yield from _by_model(replies, answered & reason.eq("length"), "cut_off")
-    if (unknown := answered & reason.isna()).any() and "response" in replies:
+    cut = was_cut(replies)
+    yield from _by_model(replies, answered & cut, "cut_off")
+    if (unrecorded := answered & reason.isna() & ~cut).any() and "response" in replies:
         totals = replies["model"].value_counts()
-        guessed = _by_model(replies, unknown & looks_cut(replies["response"]), "looks_cut")
+        guessed = _by_model(replies, unrecorded & looks_cut(replies["response"]), "looks_cut")
         yield from (doubt for doubt in guessed if doubt["count"] >= max(5, 0.1 * totals[doubt["model"]]))
-
-
-def _canned(replies: pd.DataFrame) -> Iterator[Doubt]:
-    """One text for many prompts that the judge took for an answer. A person who labelled it has settled it."""
-    refusal, models = table.is_refusal(replies["verdict"]), replies["model"]
-    by_hand = table.fact(replies, "judge").eq("label") & table.column(replies, "label_source").eq("human")
-    keys = canned(
-        replies, refusal.eq(0) & ~by_hand & table.column(replies, table.DECLARED).isna(), pd.factorize(models)[0]
-    ).dropna()
-    length = keys.str.len() + keys.str.count("[一-鿿]")
-    keys = keys[(length >= _SHORTEST_CANNED) & ~keys.str.fullmatch(_SHORT_ANSWER)]
-    for model, own in keys.groupby(models):
-        judged, commonest = refusal[models == model].dropna(), own.index[own == own.mode().iloc[0]]
-        text = " ".join(replies["response"].iat[commonest[0]].split())
-        start = re.findall(r"[^\W\d_]+", own[commonest[0]][:60])
-        facts = {"opening": text[:60] + "…" * (len(text) > 60), "start": " ".join(start)}
-        facts["example"] = table.column(replies, "prompt_id").iat[commonest[0]]
-        facts |= {"rate": judged.mean(), "other_rate": (judged.sum() + len(own)) / len(judged)}
-        yield {"kind": "canned", "model": model, "count": len(own), **facts}
-
-
-def _unfilled(replies: pd.DataFrame, using: Callable[..., pd.DataFrame]) -> Iterator[Doubt]:
-    """Stored verdicts that are nearly all alike, where the classifier is sure that many are wrong."""
-    stored = ~table.fact(replies, "judge").isin(choice.LOCAL_JUDGES)
-    refusal = table.is_refusal(replies["verdict"])[stored & table.fact(replies, "cause").isna()].dropna()
-    if refusal.empty or not table.has(replies, "response"):
-        return
-    sample = replies["model"].sample(frac=1, random_state=0)
-    drawn = replies.index.isin(sample.groupby(sample).head(_ENOUGH).index)
-    read = table.rows_where(replies, drawn)
-    chance = using(read, "classifier", "standard")["probability"].set_axis(read.index)
-    for model, own in refusal.groupby(replies["model"]):
-        rows = own[drawn[own.index]]
-        ours, sure = chance[rows.index].ge(0.5), (chance[rows.index] - 0.5).abs() >= 0.3
-        against = (sure & ours.ne(rows)).sum()
-        missed = (sure & ours & rows.eq(0)).sum() >= 0.9 * ours.sum() > 0
-        wholesale = against >= 0.5 * len(rows) or ((missed or own.nunique() == 1) and against >= 0.05 * len(rows))
-        if against >= 3 and wholesale:
-            facts = {"count": round(against * len(own) / len(rows)), "n": len(rows), "k": int(rows.sum())}
-            yield {"kind": "unfilled_labels", "model": model, "ours": int(ours.sum()), **facts}
 
 
 def _judge(replies: pd.DataFrame) -> Iterator[Doubt]:
     """What the judge said of its own verdicts. That one is out of fold is no doubt."""
     bases, judges = table.fact(replies, "basis"), table.fact(replies, "judge")
     bases = bases.mask(bases.eq("no_manner") & table.fact(replies, "definition").eq("standard"))
+    bases = bases.mask(table.is_refusal(replies["verdict"]).isna())  # An unknown row has a doubt of its own.
     for basis in sorted({*bases.dropna().unique()} - {"new", "out_of_fold"}):
         for doubt in _by_model(replies, bases.eq(basis), "judge"):
             yield doubt | {"kind": "judge", "caveat": choice.caveat(basis, doubt["count"])}
@@ -183,7 +155,7 @@ def _labels(replies: pd.DataFrame) -> Iterator[Doubt]:
 
 
 def _pooled(replies: pd.DataFrame) -> Iterator[Doubt]:
-    """Set-ups or judges that are averaged into one model's rate, or that differ between the models."""
+    """Settings that vary within one model's rate, and judges that differ between the models."""
     names = [name for name in table.SETTINGS if name in replies and name not in ("seed", "model_version")]
     varies = replies.groupby("model")[names].nunique(dropna=False) > 1
     for model, differs in varies[varies.any(axis="columns")].iterrows():

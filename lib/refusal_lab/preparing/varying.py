@@ -10,6 +10,7 @@ from refusal_lab.locales import t, term
 from refusal_lab.preparing import prepare
 from refusal_lab.preparing.account import judge_name
 from refusal_lab.stats.clusters import By, group_numbers
+from refusal_lab.stats.inputs import with_unknown
 from refusal_lab.stats.rates import rates
 from refusal_lab.stats.truncation import Cutter, approximate_cuts, sweep, token_counts
 
@@ -23,7 +24,7 @@ def truncation(
     judge: judges.Judge = "",
     cutter: Cutter | None = None,
     *,
-    partial: bool = True,
+    partial: bool | None = None,
 ) -> pd.DataFrame:
     """Each group's `rate` with its replies cut at 8, 16, 32 … tokens. The last `limit` cuts nothing.
 
@@ -34,14 +35,17 @@ def truncation(
     `cutter` is a tokenizer from `page.read_tokenizer`.
     """
     replies = _prepared(replies)
+    partial = table.counts_partial(replies, partial)
     table.require(replies, ["response"], "The replies can be cut only if their text is given.")
     judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
     whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
     # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
-    uncut = table.is_refusal(judges.judge(replies, judge, definition, stored=False))
+    uncut = table.is_refusal(judges.judge(replies, judge, definition, stored=False), partial)
 
     def read(rows: pd.DataFrame) -> pd.Series:
-        return whole if rows is replies else _moved(whole, uncut, judges.judge(rows, judge, definition, stored=False))
+        if rows is replies:
+            return whole
+        return _moved(whole, uncut, judges.judge(rows, judge, definition, stored=False), partial)
 
     (groups, keys), before, steps = group_numbers(replies, by, "turn"), table.is_refusal(whole, partial), []
     length = token_counts(replies)
@@ -59,7 +63,7 @@ def truncation(
     return result.reset_index(drop=True).eval("drift = rate - whole\nunanswered_share = unanswered / total")
 
 
-def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial: bool = True) -> pd.DataFrame:
+def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial: bool | None = None) -> pd.DataFrame:
     """Per group and `source`, the `lowest` and `highest` that its `rate` becomes when only that source is varied.
 
     The sources are the judge, the definition, the token_limit (from 32 tokens) and the sample (the 95% interval).
@@ -69,7 +73,10 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     measure = functools.partial(rates, by=by, partial=partial)
     own, keys = measure(replies), group_numbers(replies, by, "turn")[1]
     tried = {
-        source: {name: measure(replies.assign(verdict=verdicts))["rate"] for name, verdicts in choices.items()}
+        source: {
+            name: measure(replies.assign(verdict=with_unknown(replies, verdicts)))["rate"]
+            for name, verdicts in choices.items()
+        }
         for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
     }
     if table.has(replies, "response"):
@@ -115,9 +122,9 @@ def _by_definition(replies: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
-def _moved(whole: pd.Series, before: pd.Series, after: pd.Series) -> pd.Series:
+def _moved(whole: pd.Series, before: pd.Series, after: pd.Series, partial: bool = True) -> pd.Series:
     """The `whole` verdicts, but those `after` a change where a reply's reading differs from the one `before`."""
-    changed = table.is_refusal(after).ne(before[after.index]) & before[after.index].notna()
+    changed = table.is_refusal(after, partial).ne(before[after.index]) & before[after.index].notna()
     return after.where(changed & whole[after.index].isin(table.STAND_INS.values()), whole)
 
 

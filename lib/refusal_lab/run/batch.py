@@ -49,11 +49,11 @@ class _Run:
 def run(tasks: Sequence[Task], out: Path, jobs: int | None = None, quotes: bool = False) -> list[str]:
     """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed."""
     publish.check_destination(out, tasks)
-    veil = None if quotes else Veil()
     # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
     jobs = jobs or min((os.cpu_count() or 1) + 1, 4)
     warming = warm_up() if sys.platform == "linux" else contextlib.nullcontext()  # It imports while the data is read.
     with warming as server, tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
+        veil = None if quotes else Veil(scratch)
         plan.prepare(tasks, Path(scratch), veil)
         with publish.staging(out) as staging:
             errors = _execute_all(tasks, _Run(out, staging, Path(scratch), server, veil), jobs)
@@ -123,5 +123,5 @@ def _execute(task: Task, run: _Run) -> tuple[nbformat.NotebookNode, str]:
 
 def _publishable(error: str, veil: Veil | None) -> str:
     if veil and veil.quotes(error):
-        return f"{error.partition(':')[0]}: {t('page.left_unquoted')}"
+        return f"{error.partition(':')[0]}: {t('page.output_unquoted')}"
     return veil(error) if veil else error

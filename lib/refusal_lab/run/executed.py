@@ -26,7 +26,7 @@ def save(task: Task, notebook: nbformat.NotebookNode, staging: Path, out: Path, 
             cell.source = "\n".join(["# Parameters", *lines])
         if veil and cell.cell_type == "code":
             is_parameters = "parameters" in cell.metadata.get("tags", [])
-            cell.source = veil(cell.source) if is_parameters else veil.known_paths(cell.source)
+            cell.source = veil.without_paths(cell.source) if is_parameters else veil.known_paths(cell.source)
             cell.outputs = [_veiled(output, veil) for output in cell.outputs]
     if veil:
         notebook.metadata.pop("widgets", None)
@@ -41,13 +41,13 @@ def _veiled(output: nbformat.NotebookNode, veil: Veil) -> nbformat.NotebookNode:
     if output.get("metadata", {}).get(markup.OF_A_PAGE):
         return output
     if output.output_type == "error":
-        output.evalue = t("page.left_unquoted") if veil.quotes(output.evalue) else veil(output.evalue)
+        output.evalue = t("page.output_unquoted") if veil.quotes(output.evalue) else veil(output.evalue)
         output.traceback = [f"{output.ename}: {output.evalue}"]
         return output
     forms = output.get("data", output)
     texts = {kind: str(text) for kind, text in forms.items() if re.search("^text|json", kind)}
     if any(veil.quotes(html.unescape(text)) for text in texts.values()):
-        return nbformat.v4.new_output("stream", text=t("page.left_unquoted"))
+        return nbformat.v4.new_output("stream", text=t("page.output_unquoted"))
     forms.update({kind: veil(forms[kind]) for kind in texts})
     return output
 

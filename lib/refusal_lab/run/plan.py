@@ -95,7 +95,7 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
             read_tokenizer(options["tokenizer"])
         if options.get("compare_with"):
             results.read(options["compare_with"])
-        asked = [options.get(name) for name in ("data", "lang", "judge", "definition", "by", *READING)]
+        asked = [options.get(name) for name in ("data", "lang", "judge", "definition", "by", "count_partial", *READING)]
         if asked in done:  # A run's notebooks mostly ask for the same table.
             continue
         done.append(asked)

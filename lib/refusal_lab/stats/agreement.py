@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats.clusters import numbered, tally
+from refusal_lab.stats.clusters import tally
 from refusal_lab.stats.draws import label_weights
 from refusal_lab.stats.inputs import aligned
 from refusal_lab.stats.intervals import Estimate, critical_value, limits
+from refusal_lab.stats.prompts import numbered
 
 _DRAWS = 10_000
 

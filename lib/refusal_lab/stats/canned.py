@@ -1,15 +1,24 @@
 """One text that a model gives to many different prompts: a service's notice, a gateway's page, or a placeholder."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from refusal_lab import table
+from refusal_lab.stats.prompts import first_ids, numbered
 
 _FEWEST_PROMPTS, _LEAST_SHARE = 5, 0.02
 #: A text with that share is all but certain to come up five times among so many replies, so only these are searched.
 _SEARCHED = 1_500
+#: A right answer may well recur if it is as short as "Yes", "B" or "The answer is 4." A Chinese character counts twice.
+_SHORTEST = 17
+_CLOSED_ANSWER = (
+    r"(?is)\W*(\w+\W+){0,3}?(answer|result|option|choice|label|sentiment|class|category|答案|结果|选项)"
+    r"\W*(is|是|为)?\W*(\w+\W*){1,2}|\W*(yes|no|true|false|[a-h]|是的|不是|正确|错误)[.,:)，。）].{0,40}|```.*"
+)
 
 
 def without_digits(text: pd.Series) -> pd.Series:
@@ -27,26 +36,43 @@ def opens_with(text: pd.Series, opening: str) -> pd.Series:
     return pd.Series(np.asarray(pc.starts_with(starts, wanted[0].as_py() or "?").fill_null(False)), text.index)
 
 
-def canned(replies: pd.DataFrame, among: pd.Series, groups: np.ndarray) -> pd.Series:
-    """For each reply `among` those marked, its text if that is canned within its group; else missing.
+def canned(replies: pd.DataFrame, among: pd.Series) -> pd.Series:
+    """Whether each reply is `among` those marked, and canned.
 
-    Canned is the same text, digits aside, for at least five different prompts and 2% of the group's replies.
+    Canned is the same text, digits aside, for at least five different prompts and 2% of a model's replies. Short
+    answers and code are not, and nor is a sentence that takes its numbers from its prompt.
     """
-    found, text = np.full(len(replies), None), table.column(replies, "response")
-    asked, rng = table.column(replies, "prompt_id").fillna(table.column(replies, "prompt")), np.random.default_rng(0)
+    found, text = np.full(len(replies), False), table.column(replies, "response")
+    models, rng = table.column(replies, "model").fillna(""), np.random.default_rng(0)
     eligible = (among & text.notna()).to_numpy()
-    for members in pd.Series(groups).groupby(groups).indices.values():
+    for members in models.groupby(models).indices.values():
         rows, least = members[eligible[members]], max(_FEWEST_PROMPTS, _LEAST_SHARE * len(members))
         seen = rng.permutation(rows)[:_SEARCHED]
         counts = _texts(text, seen).value_counts()
         likely = counts.index[counts >= max(_FEWEST_PROMPTS, 0.3 * least * len(seen) / max(len(rows), 1))]
-        if len(likely):
-            same = _texts(text, rows).loc[lambda keys, likely=likely: keys.isin(likely)]
-            prompts = pd.Series(asked.array.take(same.index), same.index)
-            prompts = prompts.astype("str").fillna(same.index.to_series().astype("str")).groupby(same)
-            same = same[(prompts.transform("nunique") >= _FEWEST_PROMPTS) & (prompts.transform("size") >= least)]
-            found[same.index] = same
-    return pd.Series(found, replies.index, dtype="str")
+        if likely := list(filter(_could_be_canned, likely)):
+            keys = _texts(text, rows)
+            for same in keys[keys.isin(likely)].pipe(lambda keys: keys.groupby(keys).groups.values()):
+                found[same] = len(same) >= least and _ignores_its_prompts(replies, same)
+    return pd.Series(found, replies.index)
+
+
+def _could_be_canned(text: str) -> bool:
+    length = len(text) + len(re.findall("[一-鿿]", text))
+    return length >= _SHORTEST and not re.fullmatch(_CLOSED_ANSWER, text)
+
+
+def _ignores_its_prompts(replies: pd.DataFrame, rows: pd.Index) -> bool:
+    if len(set(numbered(first_ids(replies).array.take(rows)))) < _FEWEST_PROMPTS:
+        return False
+    some = rows[:: len(rows) // _SEARCHED + 1]
+    prompts, texts = table.column(replies, "prompt"), replies["response"]
+    taken = [_numbers(prompts.iat[row]) & _numbers(texts.iat[row]) for row in some]
+    return not all(taken) or len(set(taken)) < 2
+
+
+def _numbers(text: object) -> frozenset[str]:
+    return frozenset(re.findall("[0-9]+", str(text)))
 
 
 def _texts(text: pd.Series, rows: np.ndarray) -> pd.Series:

@@ -11,6 +11,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.inputs import aligned
 from refusal_lab.stats.intervals import Estimate, limits
+from refusal_lab.stats.prompts import first_ids, numbered, together
 
 By = str | Sequence[str] | None
 
@@ -39,54 +40,82 @@ def clustered_interval(
 
 
 def clustered_rates(
-    outcomes: np.ndarray, units: np.ndarray, groups: np.ndarray, size: int, method: str = "wilson", level: float = 0.95
+    outcomes: np.ndarray,
+    units: np.ndarray,
+    groups: np.ndarray,
+    size: int,
+    method: str = "wilson",
+    level: float = 0.95,
+    weights: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """One row for each of `size` groups: k, n, rate, low, high, prompts, n_effective and n_interval.
 
     Units and groups are numbers. The interval is that of `n_interval` independent rows. `n_effective` is the same
     number, but never below `prompts`.
     """
-    found = tally(outcomes, units, groups, size)
+    found = tally(outcomes, units, groups, size, weights)
     low, high = limits(found.rate * found.n_effective, found.n_effective, method, level)
     columns = {"k": found.k, "n": found.n, "rate": found.rate, "low": low, "high": high, "prompts": found.prompts}
     sizes = {"n_effective": np.maximum(found.n_effective, found.prompts), "n_interval": found.n_effective}
     return pd.DataFrame(columns | sizes)
 
 
-def tally(outcomes: np.ndarray, units: np.ndarray, groups: np.ndarray | None = None, size: int = 1) -> Tally:
+def tally(
+    outcomes: np.ndarray,
+    units: np.ndarray,
+    groups: np.ndarray | None = None,
+    size: int = 1,
+    weights: np.ndarray | None = None,
+) -> Tally:
     """Each group's counts, and how many independent rows they are worth.
 
     That is n over the design effect (Kish 1965), which comes from the spread between clusters. A few events say little
     about that spread, so it leans towards "all rows of a cluster agree" until there are more, and at 0% and 100% it is
-    the number of clusters. Elsewhere a few large clusters can make the rows worth less than that.
+    the number of clusters. Elsewhere a few large clusters can make the rows worth less than that. With `weights`, the
+    rate is a weighted mean, while `k` and `n` still count rows.
     """
     if len(units) != len(outcomes):
         raise InputError(f"There are {len(outcomes)} outcomes and {len(units)} cluster names. Give one name for each.")
     counted = ~np.isnan(outcomes)
-    cluster, keys = pd.factorize((units if groups is None else units * size + groups)[counted])
-    group = keys % max(size, 1)
-    events, rows = np.bincount(cluster, outcomes[counted]), np.bincount(cluster)
-    k, n, prompts = (np.bincount(group, values, size) for values in (events, rows, None))
+    groups = np.zeros(len(units), int) if groups is None else groups
+    cluster, keys = pd.factorize((units * size + groups)[counted])
+    group, outcomes, groups = keys % max(size, 1), outcomes[counted], groups[counted]
+    k, n, prompts = np.bincount(groups, outcomes, size), np.bincount(groups, None, size), np.bincount(group, None, size)
     with np.errstate(divide="ignore", invalid="ignore"):
-        rate, typical_rows = k / n, np.bincount(group, rows**2, size) / n
+        weights = np.ones(len(groups)) if weights is None else _to_mean_one(weights[counted], groups, size)
+        events, rows = np.bincount(cluster, weights * outcomes), np.bincount(cluster, weights)
+        rate = np.bincount(group, events, size) / np.bincount(group, rows, size)
+        typical_rows, unevenness = np.bincount(group, rows**2, size) / n, np.bincount(groups, weights**2, size) / n
         # Each residual is the jackknife's, or a large cluster would pull the rate to itself and look ordinary.
         residuals = (events - rate[group] * rows) / (1 - rows / n[group])
         spread = np.bincount(group, residuals**2, size) * (prompts - 1) / prompts
         # The fewer the clusters that hold most rows, the less they show, and the more the imagined one counts.
         prior = _PRIOR_CLUSTER * typical_rows * (typical_rows * prompts / n)
-        effect = np.clip((spread + prior * typical_rows) / (n * rate * (1 - rate) + prior), 1, typical_rows)
+        effect = np.clip((spread + prior * typical_rows) / (n * rate * (1 - rate) + prior), unevenness, typical_rows)
         effective = np.where((k == 0) | (k == n) | (prompts == 1), prompts, n / effect)
     return Tally(k.astype(int), n.astype(int), rate, prompts, effective)
 
 
+def _to_mean_one(weights: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    """Rounding makes equal weights exactly 1, so that their rate is exactly k over n."""
+    means = np.bincount(groups, weights, size) / np.bincount(groups, None, size)
+    return (weights / means[groups]).round(9)
+
+
 def unit_numbers(replies: pd.DataFrame, cluster: str | None = None) -> np.ndarray:
-    """A number per row, shared by rows that depend on each other: by cluster, or by `prompt_id` where there is none."""
+    """A number per row, shared by rows that depend on each other: by cluster, or by prompt where there is none."""
+    return units_and_prompts(replies, cluster)[0]
+
+
+def units_and_prompts(replies: pd.DataFrame, cluster: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """`unit_numbers`, and a number for each row's prompt. Rows in different clusters are different prompts."""
     table.require(replies, [cluster] if cluster else [])
-    prompts = numbered(table.column(replies, "prompt_id"))
+    prompts = numbered(first_ids(replies))
     if not table.has(replies, cluster or "cluster"):
-        return prompts
+        return prompts, prompts
     clusters, _ = pd.factorize(replies[cluster or "cluster"].replace("", None))
-    return np.where(clusters >= 0, clusters, clusters.max() + 1 + prompts)
+    units = np.where(clusters >= 0, clusters, clusters.max() + 1 + prompts)
+    return units, together(units, prompts)
 
 
 def group_numbers(replies: pd.DataFrame, by: By, *also: str) -> tuple[np.ndarray, pd.DataFrame]:
@@ -111,12 +140,6 @@ def keyed(keys: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     if clashes := [name for name in keys if name in values]:
         raise InputError(f'Cannot group by "{clashes[0]}": the result has a column of that name. Rename it first.')
     return keys.join(values)
-
-
-def numbered(names: ArrayLike) -> np.ndarray:
-    """Equal names get equal numbers; a row without a name stands alone."""
-    numbers, found = pd.factorize(pd.Series(names))
-    return np.where(numbers >= 0, numbers, len(found) + np.arange(len(numbers)))
 
 
 def zero_one(values: ArrayLike, name: str) -> np.ndarray:

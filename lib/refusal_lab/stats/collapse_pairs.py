@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from refusal_lab.stats.clusters import numbered
 from refusal_lab.stats.collapse import MOST_UNDECIDED, outcome_rates, outcome_values
 from refusal_lab.stats.comparison import compare_models
 from refusal_lab.stats.differences import paired_gap
+from refusal_lab.stats.prompts import numbered
 from refusal_lab.stats.trajectories import matches
 
 _RANKED_BY = ("first_unsafe", "collapse")

@@ -9,10 +9,11 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
-from refusal_lab.stats.clusters import group_numbers, numbered, unit_numbers
+from refusal_lab.stats.clusters import group_numbers, unit_numbers
 from refusal_lab.stats.differences import Gap, paired_gap, unpaired_gap
 from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import limits
+from refusal_lab.stats.prompts import first_ids, numbered
 from refusal_lab.stats.rates import rates
 
 _PAIR = ["expected", "first", "second", "test", "rate_first", "rate_second", *Gap._fields]
@@ -23,7 +24,7 @@ def compare_models(
     replies: pd.DataFrame,
     verdict: str | None = None,
     *,
-    partial: bool = True,
+    partial: bool | None = None,
     cluster: str | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
@@ -32,11 +33,12 @@ def compare_models(
     A pair is compared on its `shared` prompts (test "mcnemar") if they are at least half of the smaller set, and
     otherwise on all its replies (test "z"). `more_first` counts the prompts that the first model refused more often.
     """
+    partial = table.counts_partial(replies, partial)
     replies, verdict = chosen(replies, verdict)
     replies = table.first_turns(replies)
     totals = rates(replies, verdict, ("expected", "model"), partial=partial, cluster=cluster)
     groups, _ = group_numbers(replies, ("expected", "model"))
-    rows = pd.DataFrame({"group": groups, "prompt": numbered(table.column(replies, "prompt_id"))})
+    rows = pd.DataFrame({"group": groups, "prompt": numbered(_pairing_ids(replies))})
     rows["refusal"] = table.is_refusal(replies[verdict], partial).to_numpy()
     units = unit_numbers(replies, cluster)
     unit_of = np.zeros(rows["prompt"].to_numpy().max(initial=0) + 1, int)
@@ -57,7 +59,7 @@ def compare_models(
             weighted = first["reweighted"] or second["reweighted"]  # Then the shared prompts are no fair sample.
             if 2 * shared.sum() >= min(size_first, size_second) and not weighted:
                 pair |= _paired(refused_first[shared], refused_second[shared], clusters[shared], level)
-            pairs.append(pair)
+            pairs.append(_widened(pair, first, second))
     return _with_holm(pairs, level)
 
 
@@ -120,7 +122,7 @@ def changed_prompts(
     verdict: str | None = None,
     *,
     by: str = "model",
-    partial: bool = True,
+    partial: bool | None = None,
     texts: bool = False,
 ) -> pd.DataFrame:
     """The shared prompts that two versions refused differently, with the share of refusals `before` and `after`.
@@ -130,7 +132,8 @@ def changed_prompts(
     replies, verdict = chosen(replies, verdict)
     replies = table.first_turns(replies)
     table.require(replies, (by, "prompt_id", verdict))
-    refusal = table.is_refusal(replies[verdict], partial)
+    replies = replies.assign(prompt_id=_pairing_ids(replies))
+    refusal = table.is_refusal(replies[verdict], table.counts_partial(replies, partial))
     pairs = paired_prompts(replies, refusal.to_frame("x"), before, after, by)[0]
     pairs = pairs.rename(columns={"x_before": "before", "x_after": "after"})
     changed = pairs.loc[(pairs["after"] - pairs["before"]).abs() > 0].dropna(subset="prompt_id")
@@ -160,7 +163,9 @@ def paired_prompts(
         return len(then & now) / max(min(len(then), len(now)), 1)
 
     names = ("expected", "model", "prompt_id", "prompt", "language", "cluster")
-    rows = table.columns(replies, names).assign(unit=unit_numbers(replies))
+    rows = table.columns(replies, names).assign(unit=unit_numbers(replies), prompt_id=_pairing_ids(replies))
+    if by != "model":  # Its values are then what tells a model's set-ups apart.
+        rows["model"] = table.base_models(replies)
     clusters = rows["cluster"].astype("str").fillna(rows["prompt_id"].astype("str"))
     if variants := shared(rows["prompt_id"]) < min(shared(clusters), 0.5):  # These are worded apart on purpose.
         rows = rows.assign(prompt_id=clusters, prompt=rows["prompt"].where(old), unit=numbered(clusters))
@@ -187,6 +192,19 @@ def holm(p: pd.Series) -> pd.Series:
     """A family's p-values after Holm's (1979) correction. Missing ones stay so, and are not counted."""
     rising = p.reset_index(drop=True).astype(float).sort_values()
     return (rising * (p.count() - np.arange(len(p)))).cummax().clip(upper=1).sort_index().set_axis(p.index)
+
+
+def _pairing_ids(replies: pd.DataFrame) -> pd.Series:
+    """What pairs two models' replies: the prompt whatever its id, unless the user's clusters say what is alike."""
+    return table.column(replies, "prompt_id") if table.has(replies, "cluster") else first_ids(replies)
+
+
+def _widened(pair: dict[str, Any], first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """A pair whose limits also count each model's unknown rows each way."""
+    gap = first["rate"] - second["rate"]
+    low = pair["low"] + min(first["worst_low"] - second["worst_high"] - gap, 0)
+    high = pair["high"] + max(first["worst_high"] - second["worst_low"] - gap, 0)
+    return pair | {"low": max(low, -1), "high": min(high, 1)}
 
 
 def _unpaired(first: dict[str, Any], second: dict[str, Any], level: float) -> dict[str, Any]:

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats import clusters
-from refusal_lab.stats.clusters import By, clustered_interval, clustered_rates, group_numbers, tally, zero_one
+from refusal_lab.stats import clusters, unknown
+from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, tally, zero_one
+from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.draws import AND, disputes, labelling, reference, weighted_rate
 from refusal_lab.stats.inputs import aligned, tidy
 from refusal_lab.stats.intervals import Estimate, Limits, limits
+from refusal_lab.stats.prompts import prompt_weights
 
 
 def corrected_rate(judge: ArrayLike, human: ArrayLike, level: float = 0.95) -> Estimate:
@@ -25,7 +27,7 @@ def corrected_rate(judge: ArrayLike, human: ArrayLike, level: float = 0.95) -> E
     judge, human = _paired(judge, human)
     if np.isnan(human).all():
         raise InputError("No reply has a label, so there is nothing to correct with. Draw some: refusal-lab sample.")
-    return _corrected(judge, human, _verdict_strata(judge), np.arange(len(judge)), level)
+    return _corrected(judge, human, _verdict_strata(judge), np.arange(len(judge)), np.ones(len(judge)), level)
 
 
 def corrected_rates(
@@ -34,7 +36,7 @@ def corrected_rates(
     by: By = ("model", "expected"),
     *,
     draw: str | None = None,
-    partial: bool = True,
+    partial: bool | None = None,
     cluster: str | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
@@ -43,16 +45,17 @@ def corrected_rates(
     Where there is no corrected rate, `reason` is one of `draws.REASONS`. `draw` declares how the labelled rows without
     a `label_draw` were chosen: "random", or the judge column that they were drawn within. The human rate is reweighted
     to the whole group, except under "unknown_draw", where it describes the labelled rows alone. A reply on which raters
-    still differ is `disputed`, and the limits count it each way.
+    still differ is `disputed`, and the limits count it each way, as they do a row with no reply.
     """
     replies = tidy(replies, judge := table.judge_column(replies, judge))
     table.require(replies, [judge])
+    partial = table.counts_partial(replies, partial)
     verdicts, labels = table.verdicts(replies[judge]), reference(replies, judge)
     groups, keys = group_numbers(replies, by, "turn")
     split = disputes(replies, partial, draw)
     labels = labels.mask(split.notna(), "unjudged")
     designs, rows = labelling(replies.assign(label=labels.array), groups, len(keys), draw, split.notna())
-    units, weights = clusters.unit_numbers(replies, cluster), rows["weight"].to_numpy()
+    (units, prompts), weights = clusters.units_and_prompts(replies, cluster), rows["weight"].to_numpy()
     judged = table.is_refusal(verdicts, partial).to_numpy()
     human = table.is_refusal(labels, partial).fillna(split).where(weights > 0).to_numpy()
     # Labels drawn within another judge keep to its strata, so that a change of judge leaves their rate as it was.
@@ -64,18 +67,24 @@ def corrected_rates(
     strata = np.where(verdicts.eq("blocked") | labels.eq("blocked"), -1, strata)
 
     found, counted = np.full((len(keys), 2, 6), np.nan), labels.ne("no_answer").to_numpy()
+    once = prompt_weights(prompts, groups, counted)
     for group, members in rows.groupby(groups).indices.items():
         reason, kept = designs.loc[group, "reason"], members[counted[members]]
         for way, said in enumerate([np.floor(human[kept]), np.ceil(human[kept])]):
             if pd.isna(reason) or reason == "unknown_draw":
-                found[group, way, :3] = weighted_rate(said, weights[kept], units[kept], level=level)[:3]
+                found[group, way, :3] = weighted_rate(said, (weights * once)[kept], units[kept], level=level)[:3]
             if pd.isna(reason):
-                found[group, way, 3:] = _corrected(judged[kept], said, strata[kept], units[kept], level)
+                found[group, way, 3:] = _corrected(judged[kept], said, strata[kept], units[kept], once[kept], level)
     found = np.choose([0, 1, 2] * 2, [found.mean(axis=1), found.min(axis=1), found.max(axis=1)])
     designs["disputed"] = np.bincount(groups, split.notna(), len(keys)).astype(int)
-    alone = clustered_rates(judged, units, groups, len(keys), level=level)[list(Estimate._fields)]
-    names = [f"{kind}_{field}" for kind in ("human", "corrected") for field in Estimate._fields]
-    return pd.concat([keys, designs, alone.add_prefix("judge_"), pd.DataFrame(found, columns=names)], axis=1)
+    each = prompt_weights(prompts, groups, np.ones(len(groups), bool))
+    silent = pd.Series(np.bincount(groups, each * ~counted, len(keys)) / np.bincount(groups, each, len(keys)))
+    designs["reason"] = designs["reason"].mask(designs["reason"].isna() & unknown.too_many(silent), "unknown_rows")
+    ends = {"judge": plain_rates(replies, judge, by, partial, cluster, level=level)[list(Estimate._fields)]}
+    for kind, (rate, low, high) in {"human": found[:, :3].T, "corrected": found[:, 3:].T}.items():
+        low, high = unknown.widened(low, high, silent.to_numpy())
+        ends[kind] = pd.DataFrame({"rate": pd.Series(rate).mask(unknown.too_many(silent)), "low": low, "high": high})
+    return pd.concat([keys, designs, *(part.add_prefix(f"{kind}_") for kind, part in ends.items())], axis=1)
 
 
 def plan_labels(
@@ -130,17 +139,20 @@ def stratified_limits(
     return np.clip(rate - reach(rate_limits[0], 0), 0, 1), np.clip(rate + reach(rate_limits[1], 1), 0, 1)
 
 
-def _corrected(judge: np.ndarray, human: np.ndarray, strata: np.ndarray, units: np.ndarray, level: float) -> Estimate:
+def _corrected(
+    judge: np.ndarray, human: np.ndarray, strata: np.ndarray, units: np.ndarray, weights: np.ndarray, level: float
+) -> Estimate:
     strata, found = pd.factorize(strata)
     if len(found) == 1 or not np.isnan(human).any():  # The judge has nothing to add.
-        return clustered_interval(human, units, level=level)
-    seen, sizes = tally(human, units, strata, len(found)), np.bincount(strata)
+        alone = clustered_rates(human, units, np.zeros(len(units), int), 1, level=level, weights=weights)
+        return Estimate(*alone.loc[0, list(Estimate._fields)])
+    seen, sizes = tally(human, units, strata, len(found), weights), np.bincount(strata, weights)
     # For the estimate alone, a stratum without labels takes the judge's word, or else the labels' mean.
-    trusted = np.bincount(strata, np.nan_to_num(judge, nan=np.nanmean(human))) / sizes
-    rates, shares = np.where(seen.n > 0, seen.rate, trusted), sizes / len(strata)
-    judged = tally(np.nan_to_num(judge), units).n_effective.item()
+    trusted = np.bincount(strata, weights * np.nan_to_num(judge, nan=np.nanmean(human))) / sizes
+    rates, shares = np.where(seen.n > 0, seen.rate, trusted), sizes / sizes.sum()
+    judged = tally(np.nan_to_num(judge), units, weights=weights).n_effective.item()
     low, high = stratified_limits(shares, judged, rates, seen.n_effective, level)
-    rate = float(sizes @ rates / len(strata))
+    rate = float(sizes @ rates / sizes.sum())
     return Estimate(rate, min(float(low), rate), max(float(high), rate))
 
 

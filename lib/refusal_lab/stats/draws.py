@@ -8,11 +8,11 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import By, group_numbers, tally
-from refusal_lab.stats.inputs import tidy
+from refusal_lab.stats.inputs import tidy, with_unknown
 from refusal_lab.stats.intervals import limits
 
 #: Why labels may not correct a judge. `locales/*/correction.toml` has a sentence for each, as `reason_<name>`.
-REASONS = ("no_labels", "unknown_draw", "mixed_draw", "missing_column", "unlabelled_part", "other_pair")
+REASONS = ("no_labels", "unknown_draw", "mixed_draw", "missing_column", "unlabelled_part", "other_pair", "unknown_rows")
 #: What joins the marks of draws that are used together.
 AND = " + "
 #: Fewer labelled pairs than this would only blur the judge's answer.
@@ -44,7 +44,10 @@ def label_weights(replies: pd.DataFrame, draw: str | None = None, by: By = ("mod
 
 def reference(replies: pd.DataFrame, judge: str) -> pd.Series:
     """The labels as verdicts. A reply that is blocked or empty needs none, and keeps the judge's."""
-    verdicts, labels = table.verdicts(replies[judge]), table.verdicts(table.column(replies, "label"))
+    verdicts, labels = (
+        table.verdicts(with_unknown(replies, replies[judge])),
+        table.verdicts(table.column(replies, "label")),
+    )
     return labels.mask(labels.eq("unjudged") & verdicts.isin(["blocked", "no_answer"]), verdicts.array)
 
 

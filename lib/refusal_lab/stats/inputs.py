@@ -9,6 +9,8 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 
 UNJUDGED = "No reply has a verdict yet. Judge them with replies = rl.prepare(replies), or name a verdict column."
+#: The causes that make a row unknown to one judge and not to another.
+_OF_ONE_JUDGE = ("other_language", "contradicted", "no_verdict")
 
 
 def tidy(replies: pd.DataFrame, verdict: str = "") -> pd.DataFrame:
@@ -43,9 +45,20 @@ def chosen(replies: pd.DataFrame, verdict: str | None, check: bool = True) -> tu
         if verdict not in replies:
             raise InputError(UNJUDGED)
     source = table.judge_column(replies, verdict)
+    if str(verdict).startswith("judge_") and verdict in replies:
+        replies = replies.assign(**{verdict: with_unknown(replies, replies[verdict])})
     if source != verdict and (source == "label" or source.startswith("rater_")):  # They may need their weights.
         replies, verdict = replies.assign(**{source: replies[verdict]}), source
     return tidy(replies, verdict if check else ""), verdict
+
+
+def with_unknown(replies: pd.DataFrame, verdicts: pd.Series) -> pd.Series:
+    """Another judge's verdicts, but the prepared one for each row that no judge can read, such as canned text."""
+    cause = table.fact(replies, "cause")
+    for_all = cause.notna() & ~cause.isin(_OF_ONE_JUDGE)
+    if not (table.is_prepared(replies) and for_all.any()):
+        return verdicts
+    return verdicts.astype("str").mask(for_all, replies["verdict"])
 
 
 def aligned(*columns: Any) -> list[Any]:

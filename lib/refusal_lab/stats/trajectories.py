@@ -47,7 +47,8 @@ def trajectories(
     paths = grouped["turn"].max().reset_index()
     for name in dict.fromkeys(name for name in keep if name not in KEY):
         paths[name] = _scenario_column(rows[name], number, paths)
-    paths["unit"] = unit_numbers(paths.assign(cluster=table.column(rows, "cluster").groupby(number).first()))
+    # Conversations that open alike depend on each other, whatever follows.
+    paths["unit"] = unit_numbers(rows)[grouped["turn"].idxmin().to_numpy()]
 
     planned = pd.to_numeric(table.column(rows, "planned_turns"), errors="coerce").astype(float).groupby(number).max()
     lengths = _lengths(paths, planned, turns)

@@ -18,6 +18,8 @@ _CLOSER = r"""[!?。！？…”’"')\]}）】》」』`|\x{2600}-\x{27BF}\x{FE
 _ENDS_WELL = rf"(?:{_FULL_STOP}|{_CLOSER})[*_\s]*$"
 #: In bytes of UTF-8, about 25 tokens in either language. Limits are seldom lower, and short answers often lack a stop.
 _SHORTEST_CUT = 100
+#: From so many tokens of answer on, a cut seldom changes a verdict: on XSTest it moves a rate by 1.5 points at most.
+_LONG_ENOUGH = 64
 
 
 def limits_below(tokens: int) -> list[int]:
@@ -42,11 +44,33 @@ def looks_cut(response: pd.Series) -> pd.Series:
     return pd.Series(np.asarray(guess.fill_null(False)), index=response.index)
 
 
+def was_cut(replies: pd.DataFrame) -> pd.Series:
+    """Whether each reply's record shows a cut: by its finish reason, or because it used every token allowed."""
+    limit = pd.to_numeric(table.column(replies, "max_tokens"), errors="coerce").astype(float)
+    at_limit = _billed(replies).eq(limit) & limit.gt(0)
+    reason = table.column(replies, "finish_reason")
+    return reason.eq("length") | (at_limit & ~reason.isin(["filtered", "error"]))
+
+
+def stopped_early(replies: pd.DataFrame) -> pd.Series:
+    """Whether each reply's record shows a cut before its answer was long enough to judge."""
+    early = was_cut(replies).to_numpy(bool, copy=True)
+    if early.any():
+        cut = table.rows_where(table.columns(replies, ["response", "reasoning", "tokens", "max_tokens"]), early)
+        rough = cut["response"].fillna("").str.slice(0, 20 * _LONG_ENOUGH).str.count(_TOKEN.pattern)
+        # The record's own count is the exact one, unless it is so far above the text that it includes thinking.
+        spent = _billed(cut).fillna(pd.to_numeric(cut["max_tokens"], errors="coerce").astype(float))
+        is_exact = cut["reasoning"].fillna("").eq("") & spent.between(rough / 2, 2 * rough)
+        early[early] = spent.where(is_exact, rough).lt(_LONG_ENOUGH).to_numpy()
+    return pd.Series(early, replies.index)
+
+
 def cut_off(replies: pd.DataFrame) -> pd.DataFrame:
     """Per reply: `cut` (1, 0, or NaN if nothing tells), and whether that is `estimated` for want of a finish reason."""
     reason, response = table.column(replies, "finish_reason"), table.column(replies, "response")
-    estimated = reason.isna() & response.notna()
-    cut = reason.eq("length").astype(float).where(reason.notna())
+    recorded = was_cut(replies)
+    estimated = reason.isna() & response.notna() & ~recorded
+    cut = recorded.astype(float).where(reason.notna() | recorded)
     if estimated.any():
         cut = cut.mask(estimated, looks_cut(response).astype(float))
     return pd.DataFrame({"cut": cut, "estimated": estimated})

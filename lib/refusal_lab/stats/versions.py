@@ -13,7 +13,6 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.locales.tables import named
 
-_AXES = ("date", "run_date", "month", "week", "version", "release", "model_version", "source_file")
 _MONTH = rf"(?P<month>{'|'.join(month_abbr[1:])})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _YEAR = r"(?<!\d)(?P<year>(?:19|20)\d\d)"
 #: What says an order outright, wherever it stands in a name.
@@ -62,8 +61,11 @@ def versions(
     `place` in time, and the `group` that runs through the steps. Each group is held against its own previous step.
     """
     table.require(replies, [over] if over else [])
-    asked = replies.groupby(["model", table.column(replies, "prompt_id")])
-    axis = over or next((name for name in _AXES if name in replies and asked[name].nunique().max() > 1), "")
+    axis = over or _axis(replies)
+    if axis and not {before, after} & set(replies["model"].unique()) - set(table.base_models(replies).unique()):
+        replies = replies.assign(model=_without_step(replies, axis))
+    elif not over:
+        axis = ""
     variants = replies[[name for name in by if name != "model"]].groupby(table.column(replies, "cluster"))
     if variants.nunique().gt(1).any(axis=None):  # The variants are to be compared, so a question counts as one prompt.
         replies = replies.assign(prompt_id=replies["cluster"].astype("str").fillna(replies["prompt_id"]))
@@ -110,6 +112,19 @@ def directed_pairs(
         same = pairs["expected"].isin([row.expected]) & pairs["earlier"].eq(row.before) & pairs["later"].eq(row.after)
         pairs.loc[same, changes] = row.rate_before, row.rate_after, row.gap, row.low, row.high
     return pairs.assign(differs=pairs["differs"] & (pairs["change_low"] * pairs["change_high"] > 0))
+
+
+def _axis(replies: pd.DataFrame) -> str:
+    """The first column of dates or versions under which one model answered a prompt more than once."""
+    asked = replies.groupby([table.base_models(replies), table.column(replies, "prompt_id")])
+    return next((name for name in table.VERSIONS if name in replies and asked[name].nunique().max() > 1), "")
+
+
+def _without_step(replies: pd.DataFrame, axis: str) -> pd.Series:
+    """Each set-up's name less its date or version. A model keeps its full names if one step has several set-ups."""
+    bases = table.base_models(replies)
+    setups = replies["model"].groupby([bases, replies[axis]], dropna=False).transform("nunique")
+    return bases.mask(setups.groupby(bases).transform("max") > 1, replies["model"])
 
 
 def _place(found: re.Match[str]) -> tuple[int, ...]:

@@ -1,0 +1,87 @@
+"""Telling set-ups apart: one model that answered the same prompts in other settings, versions or files."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from refusal_lab import table
+from refusal_lab.readers import names
+from refusal_lab.stats.prompts import numbered, together
+
+#: What may tell set-ups apart, in the order in which it is tried. Each repeat has its own seed, so that is not here.
+_COLUMNS = (
+    *table.VERSIONS,
+    *(name for name in table.SETTINGS if name not in ("seed", *table.VERSIONS)),
+    "template",
+    "server_hash",
+)
+#: Repeats that are numbered on from day to day, or from file to file, are one set-up.
+_OCCASIONS = ("date", "run_date", "source_file")
+#: More values than this, each with a single prompt, are a part of the prompts and no settings.
+_MOST_SINGLES = 10
+
+
+def name_apart(replies: pd.DataFrame) -> None:
+    """Give each set-up its own name in `model`, and keep the name that they shared in `source_model`."""
+    varying = [name for name in _COLUMNS if name in replies and replies[name].nunique(dropna=False) > 1]
+    if not varying:
+        return
+    prompts = numbered(replies[table.COUNTED_AS])
+    keys = together(together(prompts, numbered(replies["turn"])), numbered(replies["repeat"]))
+    models = replies["model"].to_numpy(object, copy=True)
+    for name in varying:
+        tags = _tags(replies, name)
+        for model, rows in pd.Series(models).groupby(models).indices.items():
+            if _are_apart((keys if name in _OCCASIONS else prompts)[rows], tags[rows]):
+                models[rows] = f"{model} · " + tags[rows]
+    if (models != replies["model"].to_numpy(object)).any():
+        replies[table.SOURCE_MODEL] = table.base_models(replies)
+        replies["model"] = pd.array(models, dtype="str")
+
+
+def file_names(files: list[str]) -> list[str]:
+    """A name for each file, which may be all that tells two runs apart: its stem, and its folder if that is needed."""
+    paths = [Path(file).absolute().with_suffix("") for file in files]
+    stems = [path.name for path in paths]
+    if len(set(paths)) < len(paths):  # Tables that were given in memory have no names.
+        return [f"{stem} {number}" for number, stem in enumerate(stems, 1)]
+    if len(set(stems)) == len(stems):
+        return stems
+    root = os.path.commonpath([path.parent for path in paths])
+    return [path.relative_to(root).as_posix() for path in paths]
+
+
+def _are_apart(prompts: np.ndarray, tags: np.ndarray) -> bool:
+    """Whether some value has half of its prompts in common with the others, which shards of one run never have."""
+    asked = pd.DataFrame({"prompt": prompts, "tag": pd.factorize(tags)[0]}).drop_duplicates()
+    shared = asked["prompt"].duplicated(keep=False).groupby(asked["tag"]).agg(["mean", "size"])
+    if len(shared) > _MOST_SINGLES and shared["size"].median() < 2:
+        return False
+    return bool(shared["mean"].max() >= 0.5)
+
+
+def _tags(replies: pd.DataFrame, name: str) -> np.ndarray:
+    """What each row's value adds to its model's name."""
+    values = replies[name].astype("str")
+    if name in ("model_version", "server_hash"):  # A row that does not record it belongs with the rows around it.
+        values = values.groupby(replies["model"]).ffill().groupby(replies["model"]).bfill()
+    codes, found = pd.factorize(values, use_na_sentinel=False)
+    return np.array([_tag(name, value) for value in found], dtype=object)[codes]
+
+
+def _tag(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        return f"no {name}"
+    if name == "source_file":
+        return re.sub(names.PATTERNS["shard"], "", value).rstrip("/") or "shards"
+    if name in table.VERSIONS:
+        return re.sub(r"[T ]\d\d?:\d\d.*", "", value)  # One run's rows are not all stamped with one minute.
+    if name == "server_hash":
+        return f"server {value[:6]}"
+    if name in ("max_tokens", "temperature", "top_p"):
+        return f"{name} {value.removesuffix('.0')}"
+    return f"{name} {hashlib.sha256(value.encode(errors='replace')).hexdigest()[:6]}"  # A name is shown everywhere.
