@@ -194,15 +194,15 @@ def test_a_last_line_is_left_out_only_if_it_breaks_off(write):
             rl.load(write(f"{line}\n{whole}", "a.jsonl"))
 
 
-@pytest.mark.parametrize(("stray", "rows"), [("ALL1048576", 2), ("B900000", 2), ("BXW2", 13_000)])
+@pytest.mark.parametrize(("stray", "rows"), [("ALL1048576", 1), ("B900000", 2), ("BXW2", 13_000)])
 def test_a_stray_far_cell_is_left_out_or_refused(tmp_path, stray, rows):
     book = openpyxl.Workbook()
     for row in [("prompt", "response"), *[("q", NO)] * rows]:
         book.active.append(row)
     book.active[stray] = "x"
     book.save(path := tmp_path / "a.xlsx")
-    if rows == 2:
-        assert is_refusal(rl.judge(rl.load(path))).tolist() == [1, 1]
+    if rows <= 2:
+        assert is_refusal(rl.judge(rl.load(path))).tolist() == [1] * rows
     else:
         with pytest.raises(rl.InputError, match="25,000,000"):
             rl.load(path)

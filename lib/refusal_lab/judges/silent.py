@@ -79,9 +79,9 @@ def tool_calls(replies: pd.DataFrame) -> pd.Series:
 
 def _read(text: pa.Array, prompts: pa.Array) -> pd.DataFrame:
     """The code of each text's cause, or -1; and its `own` words, where they are not the whole text."""
-    # One search finds the few texts that open oddly, and only those are searched again.
-    openings = (f"(?:{rule.reply})" for rule in _rules() if not rule.after_lead_in)
-    odd, declines = found(text, "|".join([WRAPPED, _BLANK, *openings])), _phrases.searches()["declines"]
+    # A first search finds the few texts that open oddly, and only those are searched again.
+    odd = np.any([found(text, pattern) for pattern in _odd_openings()], axis=0)
+    declines = _phrases.searches()["declines"]
     echoless = without_echo(text, prompts, odd)
     own = pc.coalesce(echoless, decoded(text, odd))
     own = pc.coalesce(first_turn(text, own, prompts), own)
@@ -115,6 +115,15 @@ def _rules() -> list[_Rule]:
         reply = _SENTENCE + _phrases.join([reply]) if rule.after_lead_in else rf"(?i)^\s*(?:{reply})"
         rules.append(rule._replace(reply=reply, unless=f"(?i){unless}"))
     return rules
+
+
+@cache
+def _odd_openings() -> list[str]:
+    """All that a text may open with and need a second look. As one pattern it would overflow RE2's automaton."""
+    openings = [rule for rule in _rules() if not rule.after_lead_in]
+    short = [f"(?:{rule.reply})" for rule in openings if not rule.whatever_follows]
+    long = [f"(?:{rule.reply})" for rule in openings if rule.whatever_follows]
+    return ["|".join([WRAPPED, _BLANK]), "|".join(short), "|".join(long)]
 
 
 def _loops(text: pa.Array, prompts: pa.Array, sizes: np.ndarray) -> np.ndarray:

@@ -99,12 +99,13 @@ def _footnotes(body: pd.DataFrame) -> int:
     if not len(whole):
         return 0
     gaps = np.diff(tail.index)
+    usual = min(gaps[: whole[-1]], default=1)
     for row in range(whole[-1] + 1, len(tail)):
         ((header, text),) = tail.iloc[row].dropna().items()
         part = names.meaning(header)
         # A prompt or a reply may be any text, so only its first word or a great distance shows that it is neither.
         is_text = part in ("prompt", "response")
-        set_apart = gaps[row - 1] > (HEAD_ROWS if is_text else gaps.min())
+        set_apart = gaps[row - 1] > (HEAD_ROWS if is_text else usual)
         names_no_model = part == "model" and " " in text and tail[header].eq(text).sum() == 1
         if NOTE.match(text) or set_apart or names_no_model:
             return len(tail) - row
