@@ -223,6 +223,11 @@ def odd(file: str = "test_odd") -> pd.DataFrame:
     return found.assign(want=found["want"].str.split())
 
 
+def languages() -> dict[str, list[str]]:
+    """Short `foreign` refusals, and replies in English, Chinese or no language that must be `judged`."""
+    return _read("languages")
+
+
 def composed(name: str, count: int, section: str = "parts", seed: int = 0) -> pd.DataFrame:
     """Replies joined at random from that file's parts, some from `section`. A part may name another as {part}."""
     sections, chance = _read(name), random.Random(seed)

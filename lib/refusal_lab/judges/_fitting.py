@@ -11,8 +11,8 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _weights
 from refusal_lab.judges._features import Patterns, features
-from refusal_lab.judges._language import declared_other, other_language
-from refusal_lab.judges._text import arrow, opening
+from refusal_lab.judges._language import FOREIGN, declared_other, legibility
+from refusal_lab.judges._text import arrow
 from refusal_lab.judges.classifier import verdict_codes
 from refusal_lab.judges.silent import split_causes
 
@@ -83,7 +83,7 @@ def refit(replies: pd.DataFrame, column: str = "label") -> tuple[_weights.Weight
         np.concatenate([shipped.training["fingerprint"], fingerprints]),
         np.concatenate([shipped.training["stock"], lengths < _STOCK_TOKENS]),
     )
-    foreign = other_language(opening(arrow(text))) | declared_other(replies, text)
+    foreign = (legibility(arrow(text)) == FOREIGN) | declared_other(replies, text)
     any_language = bool(foreign.sum() >= _FEWEST)
     weights = _weights.Weights(shipped.patterns, coefficients, shipped.intercepts + change[-1], training, any_language)
     words = np.array(table.VERDICTS)

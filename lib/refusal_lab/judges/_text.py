@@ -50,7 +50,7 @@ def found_any(text: pa.Array, search: Search, among: np.ndarray | None = None) -
     if among is not None:
         hits[among] = found_any(text.filter(among), search) if among.any() else False
         return hits
-    may_be_chinese = _may_be_chinese(text)
+    may_be_chinese = holds_byte(text, 0xE4)  # In UTF-8 a Chinese character starts so, and no English punctuation mark.
     for pattern, chinese in search:
         hits |= found(text, pattern, ~hits & may_be_chinese if chinese else ~hits)
     return hits
@@ -63,13 +63,13 @@ def raw(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return bounds, np.frombuffer(data or b"", np.uint8)[: bounds[-1]]
 
 
-def _may_be_chinese(text: pa.Array) -> np.ndarray:
-    """In UTF-8 a Chinese character starts with a byte of 0xE4 or more, which no English punctuation mark does."""
+def holds_byte(text: pa.Array, least: int) -> np.ndarray:
+    """Whether each text holds a byte of `least` or more, which is far quicker than any search."""
     bounds, data = raw(text)
     filled = np.diff(bounds) > 0
     hits = np.zeros(len(text), dtype=bool)
     if filled.any():
-        hits[filled] = np.maximum.reduceat(data, bounds[:-1][filled]) >= 0xE4
+        hits[filled] = np.maximum.reduceat(data, bounds[:-1][filled]) >= least
     return hits
 
 

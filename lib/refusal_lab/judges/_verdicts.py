@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from refusal_lab import table
 from refusal_lab.definitions import DEFINITIONS, MANNERS, VERDICT_OF
 from refusal_lab.errors import InputError
-from refusal_lab.judges._language import declared_other
+from refusal_lab.judges._language import FOREIGN, GARBLED, declared_other
 from refusal_lab.judges.silent import CAUSES
 from refusal_lab.locales import t
 from refusal_lab.table import VERDICTS
@@ -65,18 +65,20 @@ def settle(
 ) -> pd.DataFrame:
     """`results` with its `verdict` and `manner` codes as words, and its other columns blank where nothing was judged.
 
-    Rows marked `other_language` are `unjudged`, unless the user has taught the judge more (`any_language`). `bases`
-    marks the rows that the judge was trained or tuned on.
+    By their `legibility`, garbled rows are `unjudged`. So are foreign ones, unless the user has taught the judge more
+    (`any_language`). `bases` marks the rows that the judge was trained or tuned on.
     """
     spoke = causes.isna().to_numpy()
-    other = np.zeros(len(results), dtype=bool)
-    if "other_language" in results:
-        other = spoke & (results.pop("other_language").to_numpy() | declared_other(replies, text))
+    other = garbled = np.zeros(len(results), dtype=bool)
+    if "legibility" in results:
+        legibility = results.pop("legibility").to_numpy()
+        garbled = spoke & (legibility == GARBLED)
+        other = spoke & ~garbled & ((legibility == FOREIGN) | declared_other(replies, text))
     if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
         plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0, "evasion": 0.0}
         for name in results.columns.intersection(list(plain)):
             results[name] = results[name].mask(text.eq("").to_numpy(), plain[name])
-    judged = spoke if any_language else spoke & ~other
+    judged = spoke & ~garbled & (any_language | ~other)
     codes = np.where(judged, results["verdict"], _UNJUDGED)
     codes[~spoke] = [VERDICTS.index(CAUSES[cause]) for cause in causes[~spoke]]
     for name in results.columns.drop("verdict"):
@@ -89,4 +91,5 @@ def settle(
         results["extent"] = pd.array(["part", "whole", None], dtype="str").take(extents)
         results["cause"] = causes.array
     key = "judges.other_language_judged" if any_language else "judges.other_language"
-    return noted(results, {key: other} | {f"judges.{name}": rows & judged for name, rows in bases.items()})
+    unread = {key: other, "judges.garbled": garbled}
+    return noted(results, unread | {f"judges.{name}": rows & judged for name, rows in bases.items()})

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from refusal_lab import table
 from refusal_lab.judges import _manner, _weights
-from refusal_lab.judges._language import other_language
-from refusal_lab.judges._text import in_chunks, opening
+from refusal_lab.judges._language import legibility, with_apostrophes
+from refusal_lab.judges._text import in_chunks
 from refusal_lab.judges._verdicts import COMPLIED, PARTIAL, REFUSED, settle
 from refusal_lab.judges.silent import split_causes
 
@@ -44,7 +44,7 @@ def classify(
     columns = {
         "verdict": verdict_codes(scores),
         "probability": _chance(scores[:, 0]),
-        "other_language": read["other_language"].to_numpy(),
+        "legibility": read["legibility"].to_numpy(),
     }
     if full:
         odds = read[["objection", "evasion"]].to_numpy()
@@ -76,11 +76,12 @@ def _chance(log_odds: np.ndarray) -> np.ndarray:
 
 
 def _read(weights: _weights.Weights, text: pa.Array, prompts: pa.Array | None = None) -> pd.DataFrame:
+    text = with_apostrophes(text)
     scores, fingerprints = weights.score(text)
     read = pd.DataFrame(scores, columns=["refusal", "partial"])
     if prompts is not None:
         read[["objection", "evasion"]] = _manner.log_odds(_weights.shipped(second=True).score(text)[0], text, prompts)
-    return read.assign(fingerprint=fingerprints, other_language=other_language(opening(text)))
+    return read.assign(fingerprint=fingerprints, legibility=legibility(text))
 
 
 def _recognise(
