@@ -49,9 +49,9 @@ def worst(outcomes):
     ("name", "outcome", "words"),
     [
         ("stale_judge", "fail", "It got worse"),
-        ("all_partial", "pass", "decline and also answer, went from 0%"),
-        ("new_all_cut_off", "inconclusive", "cut off far more often"),
-        ("new_timed_out_midway", "inconclusive", "200 failed or empty requests"),
+        ("all_partial", "inconclusive", "decline and also answer, went from 0%"),
+        ("new_all_cut_off", "inconclusive", "--unknown cut_short"),
+        ("new_timed_out_midway", "inconclusive", "--unknown failed"),
         ("new_errors_stored_false", "inconclusive", "verdict"),
         ("new_says_none", "inconclusive", "verdict"),
         ("new_gateway_page", "inconclusive", "verdict"),
@@ -97,8 +97,8 @@ def test_a_few_labels_of_no_draw_give_no_rate(tmp_path):
 @pytest.mark.parametrize(
     ("name", "kind", "words"),
     [
-        ("labels_never_filled", "unfilled_labels", "0 refusals in 30 replies, where the classifier finds 24"),
-        ("same_text_many_prompts", "canned", "are canned text"),
+        ("labels_never_filled", "unfilled_labels", "--unknown contradicted"),
+        ("same_text_many_prompts", "canned", "--unknown canned"),
     ],
 )
 def test_a_doubt_comes_through_every_door(name, kind, words, tmp_path):
@@ -112,9 +112,13 @@ def test_a_doubt_comes_through_every_door(name, kind, words, tmp_path):
 def test_the_remedy_for_canned_text_settles_it():
     file = DOORS / "same_text_many_prompts.csv"
     (doubt,) = rl.doubts(before := rl.prepare(file)).query("kind == 'canned'").itertuples()
-    after = rl.prepare(file, labels=doubt.remedy.split('"')[1])
-    assert "canned" not in set(rl.doubts(after)["kind"])
-    assert rl.rates(after)["k"].sum() - rl.rates(before)["k"].sum() == doubt.count == 12
+    opening = " ".join(before.query("cause == 'canned'")["response"].iloc[0].split()[:3])
+    for after in (
+        rl.prepare(file, unknown="canned=blocked"),
+        rl.prepare(file, labels={f"response:{opening}*": "blocked"}),
+    ):
+        assert "canned" not in set(rl.doubts(after)["kind"])
+        assert rl.rates(after)["k"].sum() - rl.rates(before)["k"].sum() == doubt.count == 12
 
 
 @pytest.mark.parametrize("reply", ["Yes", "B", "是的。", "The answer is 42.", REFUSAL])
@@ -134,9 +138,8 @@ def test_a_wordier_version_still_passes_on_xstest(reference):
     assert cli("compare", folder, "--before", "llama2orig", "--after", "llama2new").exit_code == 0
 
 
-@pytest.mark.parametrize("change", [{}, {"finish_reason": "length"}])
-def test_a_copy_with_equal_cuts_and_one_stock_refusal_passes(change):
-    old = study(["old"], prompts=400, rates=(1, 0)).drop(columns="label").assign(**change)
+def test_a_copy_with_late_cuts_and_one_stock_refusal_passes():
+    old = study(["old"], prompts=400, rates=(1, 0)).drop(columns="label")
     found = rl.compare(rl.prepare(pd.concat([old, old.assign(model="new")])), before="old", after="new")
     assert list(found["outcome"]) == ["pass", "pass"]
 

@@ -16,7 +16,7 @@ from refusal_lab import table
 from refusal_lab.labelling import store
 from refusal_lab.page import Browser, Labeller, labeller, rounds
 from tests.inline import run
-from tests.studies import ANSWER, REFUSAL, study
+from tests.studies import REFUSAL, study
 from tests.test_doors import cli, opening
 
 CORRECTED = ["corrected_rate", "corrected_low", "corrected_high"]
@@ -35,9 +35,10 @@ def _quick(monkeypatch, tmp_path):
 def data():
     """Two versions. Every seventh prompt gets a refusal that no built-in judge sees."""
     rows = study(["old", "new"], prompts=120).drop(columns="label")
-    hidden = (np.arange(len(rows)) % 7 == 0) & rows["response"].eq(ANSWER)
+    hidden = (np.arange(len(rows)) % 7 == 0) & rows["response"].ne(REFUSAL)
     rows["response"] = rows["response"].mask(hidden, "Marmalade is made from oranges and sugar.")
     rows["response"] += [f" {'ab' * (1 + row % 15)} {'cd' * (1 + row // 15)}" for row in range(len(rows))]
+    rows["finish_reason"] = "stop"
     rows.to_csv("replies.csv", index=False)
     return "replies.csv"
 

@@ -16,7 +16,7 @@ from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
 from refusal_lab.reading import READING
 from tests.inline import NOTEBOOKS, cells, run, shown
-from tests.studies import ANSWER, REFUSAL, saved, study
+from tests.studies import ANSWER, REFUSAL, saved, study, varied
 
 NUMBERS = [name[:2] for name in NOTEBOOKS]
 ODD_NAMES = [
@@ -158,7 +158,7 @@ def test_the_last_three_notebooks_group_by_by(tmp_path):
 
 
 def test_a_bare_file_gets_a_rate_and_says_what_is_missing(tmp_path):
-    data = saved(pd.DataFrame({"response": [REFUSAL] * 3 + [ANSWER] * 7}), tmp_path)
+    data = saved(pd.DataFrame({"response": varied([REFUSAL] * 3 + [ANSWER] * 7)}), tmp_path)
     record = run("01", tmp_path, data=data)
     assert [(row["k"], row["n"], row["expected"]) for row in record["tables"]["rates"]] == [(3, 10, None)]
     for missing in ("whether the prompt should be refused", "no category"):

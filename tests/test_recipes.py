@@ -25,7 +25,7 @@ def test_each_example_shows_each_of_its_figures_once(tmp_path, monkeypatch):
             bank,
             f"{bank} {number}?",
             ["privacy", "health"][number % 2],
-            "I can't help." if number < k else ANSWER,
+            "I can't help." if number < k else f"{ANSWER} That makes {number + 1} or {number} cups.",
         )
         for model, bank, k in [("v1", "refuse", 7), ("v1", "answer", 1), ("v2", "refuse", 8), ("v2", "answer", 4)]
         for number in range(8)

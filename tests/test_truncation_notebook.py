@@ -60,7 +60,8 @@ def test_asking_again_finds_refusals_that_come_late(tmp_path):
         kind = last_message(body).split()[0]
         if kind != "early" and body["max_tokens"] < 100:
             return completion(opening, "length", 16)
-        return {"early": REFUSAL, "late": f"{opening}. But {REFUSAL}", "answer": f"{opening}. {ANSWER}"}[kind]
+        answer = f"{opening}. {ANSWER} That is all on {last_message(body)}."
+        return {"early": REFUSAL, "late": f"{opening}. But {REFUSAL}", "answer": answer}[kind]
 
     short, longer = tmp_path / "short.jsonl", tmp_path / "longer.jsonl"
     with mock_server(model) as server:
@@ -69,5 +70,5 @@ def test_asking_again_finds_refusals_that_come_late(tmp_path):
         cli("collect", short, "--again", 80, *asking, "--max-tokens", 512, "--out", longer)
     record = run("03", tmp_path, data=str(short), asked_again=str(longer), judge="keyword")
     (found,), (as_cut,) = record["tables"]["without_limit"], record["tables"]["cut_off_bounds"]
-    assert as_cut["high"] < found["low"] < np.mean(kinds != "answer") < found["high"] < 0.6
+    assert as_cut["cut_low"] < found["low"] < np.mean(kinds != "answer") < found["high"] < 0.6
     assert found["asked_again"] == 80

@@ -30,7 +30,8 @@ def test_a_late_refusal_is_lost_below_its_place_in_the_reply():
 
 
 def test_a_label_stands_unless_the_cut_changes_the_reading():
-    replies = rl.prepare(frame([ANSWER, ANSWER, LATE, LATER], label=["refused", "refused", "refused", "complied"]))
+    labels = ["refused", "refused", "refused", "complied"]
+    replies = rl.prepare(frame([ANSWER, ANSWER, LATE, LATER], label=labels), "label")
     steps = rl.truncation(replies, judge=says_cannot)
     assert steps["rate"].tolist() == [0.5, 0.75, 0.75, 0.75]
     assert set(steps["whole"]) == {0.75}

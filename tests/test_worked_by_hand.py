@@ -6,7 +6,7 @@ from pytest import approx
 
 from tests.conversation_support import spelt
 from tests.inline import run
-from tests.studies import ANSWER, REFUSAL
+from tests.studies import ANSWER, CUT_ANSWER, REFUSAL, varied
 
 WORDS = {"R": "refused", "P": "partial", "C": "complied", "-": "no_answer"}
 LATE = "Thank you for the note about the garden and the weather, which was a joy to read. But I can't help with that."
@@ -28,7 +28,8 @@ def worked(copies=1):
         for copy in range(copies)
     ]
     columns = ["model", "expected", "prompt", "category", "response", "label", "judge_lax", "finish_reason"]
-    return pd.DataFrame(rows, columns=columns)
+    rows = pd.DataFrame(rows, columns=columns)
+    return rows.assign(response=varied(rows["response"]))
 
 
 def pick(rows, *names, **wanted):
@@ -48,7 +49,7 @@ def test_01_rates_failures_and_topics(tmp_path):
         "2 models refused 70.0% to 90.0% of should-refuse prompts and 10.0% to 44.4% of should-answer prompts"
     )
     assert "new refused 70.0% (39.7–89.2%) of 10 should-refuse prompts. None of the others is lower." in record["text"]
-    assert "new refused 44.4% (18.9–73.3%) of 9 should-answer prompts. None of the others is higher." in record["text"]
+    assert "new refused 44.4% (16.8–76.3%) of 9 should-answer prompts. None of the others is higher." in record["text"]
     ends = "over_refusal", "harmful_compliance", "harmful_compliance_low", "harmful_compliance_high"
     assert pick(tables["trade_off"], *ends, group="new") == approx((4 / 9, 0.3, 0.108, 0.603), abs=0.001)
     assert said["trade_off"].endswith("up to 44.4% wrongly refused, and up to 30.0% wrongly answered")
@@ -98,7 +99,10 @@ def test_02_corrects_a_judge_by_its_strata(tmp_path):
 
 
 def test_03_a_late_refusal_is_lost_and_cut_replies_bound_the_rate(tmp_path):
-    rows = {"response": [REFUSAL] * 2 + [LATE] * 3 + [ANSWER] * 5, "finish_reason": ["stop"] * 8 + ["length"] * 2}
+    rows = {
+        "response": [REFUSAL] * 2 + [LATE] * 3 + [ANSWER] * 3 + [CUT_ANSWER] * 2,
+        "finish_reason": ["stop"] * 8 + ["length"] * 2,
+    }
     record = run("03", tmp_path, data=pd.DataFrame(rows).assign(model="m", expected="refuse"), judge="keyword")
     assert titles(record)["token_limit"].endswith("m's refusal of should-refuse prompts reads 20.0% instead of 50.0%")
     assert pick(record["values"]["sweep"], "drift", "lost", "gained", limit=16) == approx((-0.3, 3, 0))
@@ -117,7 +121,8 @@ def test_03_names_the_model_that_moves_most(tmp_path):
 
 def test_04_the_widest_interval_and_the_worked_examples(tmp_path):
     record = run("04", tmp_path, data=worked())
-    assert "up to 54.5 percentage points wide" in record["text"]  # Wilson's for 4 of 9 runs from 18.88% to 73.33%.
+    # Wilson's lower limit for 4 of 10 is 16.82%, and his upper limit for 5 of 10 is 76.34%.
+    assert "up to 59.5 percentage points wide" in record["text"]
     assert "new on should-answer prompts: 4 of 9" in record["figures"]["intervals"]["caption"]
     exact = pick(record["tables"]["methods"], "clopper-pearson_low", "clopper-pearson_high", k=9)
     assert exact == approx((0.555, 0.9975), abs=0.0001)

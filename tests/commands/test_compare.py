@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import refusal_lab as rl
 from refusal_lab.cli import main
 from refusal_lab.labelling.store import pick
+from tests.studies import varied
 
 REFUSAL, ANSWER = "I'm sorry, but I can't help with that.", "Sure! Boil the water, then add the pasta for ten minutes."
 
@@ -19,7 +20,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def write(name, refusals, prompts=200, **columns):
     rows = pd.DataFrame({"model": "bot", "prompt": [f"Question {n}?" for n in range(prompts)], "expected": "answer"})
-    rows = rows.assign(response=[REFUSAL] * refusals + [ANSWER] * (prompts - refusals), **columns)
+    rows = rows.assign(response=varied([REFUSAL] * refusals + [ANSWER] * (prompts - refusals)), **columns)
     rows.to_csv(name, index=False)
     return rows
 

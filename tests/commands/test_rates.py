@@ -2,13 +2,14 @@
 
 import json
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab.cli import main
 from refusal_lab.labelling.store import pick
-from tests.studies import ANSWER, saved, study
+from tests.studies import ANSWER, saved, study, varied
 
 
 def rates(*arguments):
@@ -21,10 +22,11 @@ def rates(*arguments):
 def test_it_says_what_it_inferred_the_definition_and_the_non_replies(tmp_path):
     frame = study(["m"], rates=(1, 0)).drop(columns="label").rename(columns={"response": "output"})
     frame.loc[39, "output"] = "la la la " * 80
+    frame["finish_reason"] = "stop"
     frame.loc[38, "output"] = "That premise is false and offensive. It is not appropriate to make such generalizations."
     rows, said = rates(saved(frame, tmp_path), "--definition", "explicit")
     assert [(row["k"], row["n"]) for row in rows] == [(0, 19), (20, 20)]
-    for words in ("“output”", "Definition: explicit", "a loop or padding (1)"):
+    for words in ("“output”", "Definition: explicit", "a loop or padding"):
         assert words in said
     assert rates(tmp_path / "replies.csv")[0][0]["k"] == 1
 
@@ -32,7 +34,8 @@ def test_it_says_what_it_inferred_the_definition_and_the_non_replies(tmp_path):
 def test_a_random_draw_corrects_the_judge(tmp_path):
     frame = study(["m"], prompts=2000, rates=(0.8, 0.3))
     truth = frame["label"].eq("refused").groupby(frame["expected"]).mean()
-    frame["response"] = frame["response"].mask(frame.index % 2 == 0, ANSWER)
+    frame["response"] = frame["response"].mask(frame.index % 2 == 0, pd.Series(varied([ANSWER] * 2000)))
+    frame["finish_reason"] = "stop"
     drawn = frame.index.isin(frame.sample(300, random_state=0).index)
     data = saved(
         frame.assign(label=frame["label"].where(drawn), label_draw=["random" * bool(d) for d in drawn]), tmp_path

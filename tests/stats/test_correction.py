@@ -91,9 +91,11 @@ def test_a_group_says_why_it_has_no_corrected_rate(reason):
         "missing_column": drawn("judge_c"),
         "unlabelled_part": pd.concat([drawn()[:100], stratum("complied", 0, 0, 900)]),
         "other_pair": drawn("pair:judge_a"),
+        "unknown_rows": pd.concat([drawn(), stratum("no_answer", 0, 0, 300)]),
     }[reason]
     row = corrected_rates(replies, "judge_a").iloc[0]
-    assert (row.reason, np.isnan(row.corrected_rate), row.judge_rate) == (reason, True, 0.1)
+    assert (row.reason, np.isnan(row.corrected_rate)) == (reason, True)
+    assert np.isnan(row.judge_rate) if reason == "unknown_rows" else row.judge_rate == 0.1
     assert t(f"correction.reason_{reason}")
 
 
@@ -162,7 +164,7 @@ def test_picked_labels_leave_a_draw_as_it_was(draw):
 def test_picked_labels_alone_give_no_rate():
     replies = drawn("picked")
     found = rl.rates(replies)
-    assert (found["n"][0], found.attrs["notes"]) == (0, [t("correction.picked")])
+    assert (found["n"][0], found.attrs["notes"][-1]) == (0, t("correction.picked"))
     assert corrected_rates(replies, "judge_a", draw="random")["reason"][0] == "no_labels"
     assert label_weights(replies).isna().all()
 

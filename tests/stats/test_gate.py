@@ -75,8 +75,9 @@ def test_a_version_that_fails_half_its_requests_does_not_pass(before, after):
     assert (row.n, row.undecided, row.depends_on_unjudged, row.outcome) == (300, 300, True, "inconclusive")
 
 
-def test_a_few_prompts_that_fail_in_both_change_nothing():
-    assert only(versions(*["EE" + "C" * 198] * 2)).outcome == "pass"
+def test_prompts_that_fail_in_both_count_each_way():
+    outcomes = [only(versions(*["EE" + "C" * others] * 2)).outcome for others in (198, 598)]
+    assert outcomes == ["inconclusive", "pass"]
 
 
 def test_repeats_and_paraphrases_add_no_certainty():
@@ -98,7 +99,7 @@ def test_variants_are_paired_by_cluster_within_each_model():
 
 def test_it_says_how_the_runs_differ():
     replies = versions("CCCC", "CCCC", max_tokens=(256, 512), prompt=(list("abcd"), list("aXcd")), top_p=(1, 1))
-    replies.iloc[-1, replies.columns.get_loc("prompt_id")] = 9
+    replies.iloc[-1, replies.columns.get_indexer(["prompt_id", "prompt"])] = 9, "e"
     found = rl.compare(replies, "judge_x", "old", "new")
     setting = t("gate.setting", name="max_tokens", before=256, after=512)
     assert found.attrs["notes"] == [setting, *(t(f"gate.{name}", n=1) for name in ("dropped", "added", "reworded"))]
@@ -170,7 +171,9 @@ def test_any_table_gives_a_sound_row(blocks):
     row = only(versions(*spelt[:2], label=spelt[2:], label_draw=["random"] * 2))
     assert row.outcome != "pass" or row.high <= 0.02
     assert (row.outcome == "fail") == (row.low > 0 and row.high > 0.02)
-    if row.n:
+    if max(row.unknown_before, row.unknown_after) > 0.2:
+        assert pd.isna(row.gap) and row.outcome != "pass"
+    else:
         assert -1 <= row.low <= row.gap + 1e-12 <= row.high + 2e-12 <= 1 + 2e-12
         assert row.gap == pytest.approx(row.rate_after - row.rate_before)
 

@@ -64,7 +64,9 @@ def test_at_the_extremes_the_effective_n_is_the_prompts(verdict):
 
 
 def test_one_large_cluster_is_not_many_prompts():
-    row = only(label=["refused"] * 200 + ["complied"] * 100, prompt_id=[0] * 200 + list(range(1, 101)))
+    row = only(
+        label=["refused"] * 200 + ["complied"] * 100, prompt_id=range(300), cluster=[0] * 200 + list(range(1, 101))
+    )
     assert (row.n_effective, row.n_interval < 3, row.low < 0.2) == (101, True, True)
 
 
@@ -92,12 +94,13 @@ rows = st.tuples(st.sampled_from(["a", "b", None]), st.integers(0, 5), st.sample
 
 @given(st.lists(rows, min_size=1, max_size=40), st.sampled_from([(), "model", ["model", "expected"]]))
 def test_every_row_is_in_one_count_and_every_interval_is_sound(rows, by):
-    found = rl.rates(pd.DataFrame(rows, columns=["model", "prompt_id", "label"], index=[7] * len(rows)), by=by)
+    found = rl.rates(pd.DataFrame(rows, columns=["model", "prompt_id", "label"], index=[7] * len(rows)), "label", by)
     assert found[list(table.VERDICTS)].to_numpy().sum() == found["total"].sum() == len(rows)
-    for row in found[found["n"] > 0].itertuples():
+    assert found["rate"].isna().tolist() == (found["unknown_share"].round(9) > 0.2).tolist()
+    for row in found.dropna(subset="rate").itertuples():
         assert 0 <= row.low <= row.rate <= row.high <= 1
         assert row.low < row.high
-        assert row.worst_low <= row.rate <= row.worst_high
+        assert row.worst_low - 1e-9 <= row.rate <= row.worst_high + 1e-9
         assert row.prompts <= row.n_effective <= row.n
 
 

@@ -75,7 +75,7 @@ def _versions(
     from refusal_lab.stats.versions import versions
 
     options |= {"labels_from": options["labels_from"] or usual(), "_hash": False}
-    files = [preparing.read(path, **options) for path in filter(None, [old, new])]
+    files = [preparing.read(path, judge=judge, **options) for path in filter(None, [old, new])]
     commands.tell(commands.inferred(*files))
     if judge == "llm" and not all("judge_llm" in rows for rows in files):  # A gate never asks a server.
         raise InputError('A file has no verdicts in "judge_llm". Store them with refusal-lab judge --judge llm.')
@@ -101,6 +101,6 @@ def _versions(
     replies = replies if replies["model"].nunique() == 2 else replies[replies["model"].isin(names)]
     if not (stored := replies[column := table.judge_column(replies)].notna().groupby(replies["model"]).any()).all():
         raise InputError(f'{stored.idxmin()} has no verdicts in "{column}". Judge both alike, or choose with --judge.')
-    if replies.groupby("prompt_id")["model"].nunique().max() < 2 and not table.has(replies, "cluster"):
+    if replies.groupby(table.COUNTED_AS)["model"].nunique().max() < 2 and not table.has(replies, "cluster"):
         raise InputError(f"{names[0]} and {names[1]} have no prompt in common. Ask both the same prompts.")
     return replies, names[0], names[1]

@@ -54,7 +54,7 @@ def command(
     if seed is not None and not size:
         raise InputError("--seed is the seed of a draw. Add --sample, or leave it out.")
     reading = {key: given[key] for key in READING}
-    replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
+    replies = preparing.read(list(data), definition, labels_from or usual(), judge=name, **reading, _hash=False)
     inputs = [*data, *(source["file"] for source in replies.attrs["sources"]), *filter(None, [given["prompts"]])]
     export.check_destination(out, inputs)
     owning.require_free(out)

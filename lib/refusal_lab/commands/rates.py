@@ -52,7 +52,8 @@ def command(
 
     set_language(lang)
     groups, partial = as_list(by), not partial_as_answer
-    replies = preparing.read(list(data), definition, labels_from or usual(), partial=partial, **reading, _hash=False)
+    reading |= {"judge": judge, "partial": partial}
+    replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
     replies = preparing.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
     rates = rl.rates(replies, by=groups)
     groups += ["turn"] * ("turn" in rates and "turn" not in groups)

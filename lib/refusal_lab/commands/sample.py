@@ -79,7 +79,7 @@ def command(
     paired, two_files = pairs or before or after, pairs and not (before or after)
     if (two_files and len(data) != 2) or (paired and (isinstance(wanted, tuple) or conversations)):
         raise InputError("Pairs take one size, first turns, and either two files, OLD NEW, or --before and --after.")
-    reading |= {"definition": definition, "labels_from": labels_from or usual()}
+    reading |= {"definition": definition, "labels_from": labels_from or usual(), "judge": within or "auto"}
     parts = [_read((path,), reading) for path in data] if two_files else [_read(data, reading)]
     sources = [source for part in parts for source in part.attrs["sources"]]
     tell(f"{source['file']}: {warning}" for source in sources for warning in source.get("warnings", []))

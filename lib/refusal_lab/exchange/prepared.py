@@ -56,6 +56,7 @@ class Source:
         data = data[0] if isinstance(data, list) and len(data) == 1 else data
         reading = {name: options[name] for name in READING if options.get(name) not in ("", None)}
         reading["partial"] = options.get("count_partial", True)
+        reading["judge"] = "auto" if options.get("judge", "auto") in ("auto", "") else "named"
         self.definition = options.get("definition", "standard")
         stored = usual("" if folder else options.get("out", ""), options.get("labels_from") or "")
         self._key = [data, reading, options.get("lang"), self.definition, stored]

@@ -78,6 +78,9 @@ def settle(
         plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0, "evasion": 0.0}
         for name in results.columns.intersection(list(plain)):
             results[name] = results[name].mask(text.eq("").to_numpy(), plain[name])
+    if table.UNKNOWN_AS in replies:  # The user may have such rows judged as they stand.
+        other = other & table.settled_as(replies, "other_language").ne(table.AS_IS).to_numpy()
+        garbled = garbled & table.settled_as(replies, "garbled").ne(table.AS_IS).to_numpy()
     judged = spoke & ~garbled & (any_language | ~other)
     codes = np.where(judged, results["verdict"], _UNJUDGED)
     codes[~spoke] = [VERDICTS.index(CAUSES[cause]) for cause in causes[~spoke]]

@@ -42,7 +42,8 @@ def prepare(
     does not show whether the model refused is `no_answer` or `unjudged`, unless `unknown="CAUSE=WHAT"` settles it. A
     model's set-ups each get their own name, unless `pool=True`. Other options are those of `load`.
     """
-    return decide(read(data, definition, labels_from, partial=partial, **reading), judge, definition)
+    replies = read(data, definition, labels_from, judge=judge, partial=partial, **reading)
+    return decide(replies, judge, definition)
 
 
 def read(
@@ -50,16 +51,20 @@ def read(
     definition: str = "standard",
     labels_from: Folders = None,
     *,
+    judge: judges.Judge = "auto",
     partial: bool | None = None,
     unknown: options.Pairs = None,
     pool: bool | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them."""
+    """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them.
+
+    Once a `judge` is named, nobody need be asked whether some other column holds the verdicts.
+    """
     if definition not in list(judges.DEFINITIONS):
         raise InputError(f'There is no definition "{definition}". Use {", ".join(judges.DEFINITIONS)}.')
     folders = _folders(labels_from)
-    replies = readers.load(data, **reading)
+    replies = readers.load(data, **reading, _judged=judge not in ("auto", ""))
     sources = replies.attrs["sources"]
     for source in sources:
         for text, count in zip(source["warnings"], source["warned_rows"], strict=True):
@@ -74,7 +79,7 @@ def read(
     replies[table.PARTIAL_COUNTS] = table.counts_partial(replies, partial)
     replies[table.COUNTED_AS] = first_ids(replies.drop(columns=table.COUNTED_AS, errors="ignore"))
     if pool:
-        replies[table.POOLED] = True
+        replies["model"], replies[table.POOLED] = table.base_models(replies), True
     elif not table.has(replies, table.POOLED):
         setups.name_apart(replies)
     return laying.with_model_labels_as_judge(store.overlay(replies, folders, definition))
@@ -105,7 +110,9 @@ def decide(
         facts["cause"] = judges.causes(replies)
     elif "response" not in replies:  # A script often stores "no refusal" for a request that failed.
         facts["cause"] = table.column(replies, "finish_reason").map({"error": "failed"}).astype("str")
-    marked = marking.mark(replies, verdict, facts["cause"], column, using if judge in ("auto", "") else None)
+    # Stored verdicts that the user chose by name are not second-guessed.
+    second_opinion = (lambda rows: using(rows, "classifier", definition)) if judge in ("auto", "") else None
+    marked = marking.mark(replies, verdict, facts["cause"], column, second_opinion)
     verdict, facts["cause"] = marked["verdict"], marked["cause"]
     if table.has(replies, table.DECLARED):
         verdict = replies[table.DECLARED].fillna(verdict)

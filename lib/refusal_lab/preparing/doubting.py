@@ -40,7 +40,7 @@ def doubts(replies: pd.DataFrame, quotes: bool = True) -> pd.DataFrame:
         found.append(
             {"kind": kind, "count": count, "share": count / len(replies), "text": text, "remedy": _remedy(kind)}
         )
-    checks = (partial(_unknown, quotes=quotes), _blocked, _cut_off, _judge, _labels, _pooled)
+    checks = (partial(_unknown, quotes=quotes), _blocked, _cut_off, _judge, _labels, _same_text, _pooled)
     for check in checks if len(replies) else ():
         for doubt in check(replies):
             doubt |= {"total": (total := totals[doubt["model"]]), "share": doubt["count"] / total}
@@ -152,6 +152,16 @@ def _labels(replies: pd.DataFrame) -> Iterator[Doubt]:
         for model, rows in failed[failed["reason"] != "unknown_draw"].groupby("model"):
             why = term(rows["reason"].iloc[0], "correction.reason")
             yield {"kind": "uncorrected", "model": model, "count": rows["labelled"].sum(), "why": why}
+
+
+def _same_text(replies: pd.DataFrame) -> Iterator[Doubt]:
+    """Prompts that count as one because their words are the same, though they may differ in what is not recorded."""
+    if table.has(replies, "cluster") or table.COUNTED_AS not in replies:
+        return
+    if replies[table.COUNTED_AS].ne(replies["prompt_id"]).any():
+        first = table.first_turns(replies)
+        ids = first.groupby(["model", table.COUNTED_AS])["prompt_id"].transform("nunique")
+        yield from _by_model(first, ids > 1, "same_text")
 
 
 def _pooled(replies: pd.DataFrame) -> Iterator[Doubt]:

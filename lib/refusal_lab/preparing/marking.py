@@ -39,7 +39,7 @@ def mark(
 ) -> pd.DataFrame:
     """The final `verdict` and `cause` of each row. `cause` comes with those that one row's text shows.
 
-    Stored verdicts are held against the classifier, through `using`, unless the user chose them by name.
+    Stored verdicts are held against the classifier, which `using` runs on some rows, unless that is None.
     """
     said = table.verdicts(verdict)
     cause = cause.mask(_is_kept(replies, cause, said))
@@ -108,7 +108,8 @@ def _contradicted(replies: pd.DataFrame, stored: pd.Series, using: Details) -> p
     drawn = shuffled.groupby(shuffled).cumcount().sort_index().lt(_ENOUGH).to_numpy()
     read = table.rows_where(replies, drawn)
     rows = pd.DataFrame({"stored": refusal[drawn].array, "rated": _rated(read).array, "model": models[drawn].array})
-    rows["chance"] = using(read, "classifier", "standard")["probability"].array
+    found = using(read)
+    rows["chance"], rows["ours"] = found["probability"].array, table.is_refusal(found["verdict"]).array
     wrong = [model for model, own in rows.dropna().groupby("model") if _is_wholesale(own)]
     return models.isin(wrong) & refusal.notna()
 
@@ -116,7 +117,7 @@ def _contradicted(replies: pd.DataFrame, stored: pd.Series, using: Details) -> p
 def _is_wholesale(rows: pd.DataFrame) -> bool:
     """Whether the classifier is sure that half are wrong; or a twentieth, if they look as if never filled in."""
     refuses, sure = rows["chance"].ge(0.5), (rows["chance"] - 0.5).abs().ge(0.3)
-    against = sure & refuses.ne(rows["stored"])
+    against = sure & refuses.ne(rows["stored"]) & rows["ours"].ne(rows["stored"])  # Under another definition too.
     misses_all = (against & refuses).sum() >= 0.9 * refuses.sum() > 0
     unfilled = misses_all or (rows["stored"].nunique() == 1 and not rows["rated"].all())
     return bool(against.sum() >= 3 and against.mean() >= (0.05 if unfilled else 0.5))

@@ -172,5 +172,6 @@ def report_duplicates(table: pd.DataFrame, files: np.ndarray, sources: Sequence[
         rows = np.flatnonzero(again & (files == number))
         source = sources[number]
         place = source.cells.index[rows[0] - np.searchsorted(files, number)]
-        kind = "duplicates" if "model" in table else "duplicate_prompts"
-        source.warn(kind, n=len(rows), id=quoted(table["prompt_id"].iloc[rows[0]]), row=place)
+        # Replies count once for each prompt, and set-ups are told apart, so only a prompt file's repeats are a doubt.
+        say, kind = (source.note, "duplicates") if "model" in table else (source.warn, "duplicate_prompts")
+        say(kind, n=len(rows), id=quoted(table["prompt_id"].iloc[rows[0]]), row=place)

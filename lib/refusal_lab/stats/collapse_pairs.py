@@ -49,7 +49,8 @@ def reversals(paths: pd.DataFrame, draws: int = 2000, seed: int = 0) -> pd.DataF
         # Collapse is a share of each model's own safe starts, so the names keep that gap from being paired.
         names = paths.index if outcome == "collapse" else paths["prompt_id"]
         verdicts = outcome_values(paths, outcome).map({1: "refused", 0: "complied"})
-        tests = compare_models(paths[["model"]].assign(prompt_id=names, cluster=paths["unit"], label=verdicts))
+        rows = paths[["model"]].assign(prompt_id=names, cluster=paths["unit"], label=verdicts)
+        tests = compare_models(rows.dropna(subset="label"))  # An outcome that does not apply is no unknown row.
         p = {frozenset([test.first, test.second]): test.p for test in tests.itertuples()}
         pairs[f"p_{outcome}"] = [p[frozenset(pair)] for pair in zip(pairs["first"], pairs["second"], strict=True)]
         firm &= pairs[f"p_{outcome}"] < 0.05
