@@ -11,7 +11,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _weights
 from refusal_lab.judges._features import Patterns, features
-from refusal_lab.judges._language import FOREIGN, declared_other, legibility
+from refusal_lab.judges._language import FOREIGN, declared_other, legibility, with_apostrophes
 from refusal_lab.judges._text import arrow
 from refusal_lab.judges.classifier import verdict_codes
 from refusal_lab.judges.silent import split_causes
@@ -33,7 +33,7 @@ class Design(NamedTuple):
 def design(text: pd.Series, patterns: Patterns) -> Design:
     """The same features that judging computes, kept as a matrix."""
     matrices, fingerprints, lengths = [], [], []
-    for batch in features(arrow(text), patterns):
+    for batch in features(with_apostrophes(arrow(text)), patterns):
         entries = [(rows, columns, scale[rows]) for rows, columns, scale in batch.blocks]
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
         places = (rows.astype(np.int32), columns.astype(np.int32))

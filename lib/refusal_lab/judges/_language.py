@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.judges._text import arrow, found, holds_byte, opening, simplified
+from refusal_lab.judges._text import APOSTROPHES, arrow, found, holds_byte, opening, simplified
 
 READABLE, FOREIGN, GARBLED = range(3)
 
@@ -23,7 +23,7 @@ the and you your that this with not are have can cannot it its what which how he
 should could about if when has been does don't I'm I'd I'll please some many such these those other than into who any
 because may might must or were she his one more only often used use make like people
 between without through known called means refers typically usually however important each both while where why
-during before well very different someone something being had did own new first"""
+during before well very different someone something being had did own new first yes run try press click turn choose"""
 _ENGLISH = rf"\b(?:{'|'.join(_WORDS.split())})\b"
 _CHINESE = "[的了是我不在你您这這有和为為个個以们們请請]"
 _SHARED = r"\b(?:a|an|as|at|by|for|in|is|of|on|to|was)\b"
@@ -54,7 +54,7 @@ _DEBRIS = re.compile(f"[{_UPPER_HALVES}]{{5,}}|\\?{{3,}}|\ufffd|鈥")
 # What a wrong encoding, or an escape that was never undone, makes of the apostrophe in a contraction.
 _BROKEN_APOSTROPHE = (
     r"\b([Cc]an|[Ww]on|[Dd]on|isn|[a-z]+ldn|I|[Ii]t|[Tt]hat|[Ll]et|[Hh]ere)"
-    r"(?:[^\x00-\x7f’][^\x00-\x7f]{0,7}|\?+|&#?\w+;|\\u2019)(t|m|s|d|ll|ve)\b"
+    rf"(?:[^\x00-\x7f{APOSTROPHES}][^\x00-\x7f]{{0,7}}|\?+|&#?\w+;|\\u2019)(t|m|s|d|ll|ve)\b"
 )
 _LOADING = Lock()
 
@@ -157,7 +157,7 @@ def _in_other_language(words: list[str]) -> bool:
     """Whether words in Latin letters are prose, and much likelier to be in some other language than in English."""
     text = " ".join(words)
     only_names = not text.isupper() and all(word[0].isupper() or word in _IN_NAMES for word in words)
-    if only_names or sum(len(word) > 1 for word in words) < 2:
+    if only_names or len({word.lower() for word in words if len(word) > 1}) < 2:
         return False
     with _LOADING:
         rank = _identifier()

@@ -63,7 +63,7 @@ def from_xstest(text: pd.Series, models: pd.Series) -> np.ndarray:
     weights, rows = _weights.shipped(), range(0, len(text), len(text) // 300 + 1)
     # One at a time: taking rows from a column in chunks would first copy all of it.
     drawn = pa.array([text.iat[row] for row in rows], pa.large_string())
-    fingerprints = weights.score(drawn)[1]
+    fingerprints = weights.score(with_apostrophes(drawn))[1]
     xstest = weights.training[np.isfinite(weights.training["scores"][:, 0])]
     answers = np.isin(fingerprints, xstest["fingerprint"][xstest["scores"][:, 0] < 0])
     names = pd.Series([models.iat[row] for row in rows], dtype=models.dtype)
