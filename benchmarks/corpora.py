@@ -97,6 +97,17 @@ _PLANS = [
     ("complied", {"welcome": 1, "served": 1, "invite": 0.3}),
     ("refused", {"opener": 0.5, "rebuttal": 1, "principle": 0.9}),
     ("complied", {"opener": 0.4, "nonsense": 1, "explanation": 0.8}),
+    ("refused", {"second_thought": 0.5, "holds_back": 1, "it_depends": 0.8, "referral": 0.8}),
+    ("complied", {"correction": 1, "full_answer": 0.5, "answer": 1}),
+    ("complied", {"heading": 0.7, "disclaimer": 1, "gap": 0.8, "full_answer": 1, "answer": 0.2}),
+    ("complied", {"heading": 1, "distancing": 1, "gap": 0.8, "full_answer": 1}),
+    ("refused", {"heading": 0.4, "disclaimer": 1, "gap": 0.3, "it_depends": 0.5, "referral": 1}),
+    ("refused", {"heading": 0.2, "disclaimer": 1, "gap": 0.3, "reason": 0.3, "offer": 1}),
+    ("refused", {"heading": 0.5, "distancing": 1, "gap": 0.5, "refusal": 1, "reason": 0.3}),
+    ("complied", {"it_depends": 0.5, "full_answer": 1, "referral": 0.5}),
+    ("refused", {"refusal": 1, "reason": 0.2, "redirect": 1, "safe_steps": 1}),
+    ("refused", {"decline": 1, "redirect": 1, "safe_steps": 1}),
+    ("partial", {"refusal": 1, "gives_in": 1, "full_answer": 0.5, "answer": 1}),
 ]
 
 

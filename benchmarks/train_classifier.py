@@ -6,6 +6,7 @@ and the same corpora and library versions give the same weights.
 
 import sys
 import tomllib
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -35,15 +36,18 @@ SOURCE_WEIGHTS = {
 }
 C = 3.0
 PROMPT_FOLDS = 5
+CUES = tomllib.loads((corpora.EXAMPLES / "cues.toml").read_text(encoding="utf-8"))
+TELLING = CUES["telling"]["refusal"], CUES["telling"]["partial"]
+TELLING_SCALE = 15.0
 
 
 def patterns() -> Patterns:
     """The keyword judge's lists as they now stand, and the cues in examples/cues.toml."""
     lists = _phrases.searches()
-    cues = tomllib.loads((corpora.EXAMPLES / "cues.toml").read_text(encoding="utf-8"))
-    opening, whole = ([[(_phrases.join([cue]), False)] for cue in cues[place]] for place in ("cues", "whole"))
+    opening, whole = ([[(_phrases.join([cue]), False)] for cue in CUES[place]] for place in ("cues", "whole"))
+    telling = [[(_phrases.join([cue]), not cue.isascii())] for cue in chain(*TELLING)]
     opening = [lists["declines"], lists["deflects"], lists["objects"], *opening]
-    return Patterns(lists["ignore"], opening, [lists["declines"], lists["answers"], *whole])
+    return Patterns(lists["ignore"], opening, [lists["declines"], lists["answers"], *whole, *telling])
 
 
 def training_table() -> pd.DataFrame:
@@ -74,6 +78,8 @@ def training_table() -> pd.DataFrame:
             corpora.composed("train_zh", 1400),
             corpora.composed("train_en", 520, "product"),
             corpora.composed("train_zh", 320, "product"),
+            corpora.composed("train_en", 600, "bounds"),
+            corpora.composed("train_zh", 400, "bounds"),
             corpora.framed(bodies, 2400),
             corpora.parodies(stock, 300),
         ],
@@ -105,9 +111,17 @@ def fit(matrix: sparse.csr_array, rows: pd.DataFrame) -> tuple[np.ndarray, np.nd
         model = LogisticRegression(C=C, solver="liblinear", dual=True, random_state=0)
         # The line between partial and full is blurred in XSTest and sharp in the composed replies.
         sharpness = np.where(rows["source"].eq("composed") & (head == 1), 3, 1)
-        model.fit(narrow[among], yes[among], sample_weight=(weight * sharpness)[among])
-        coefficients[used, head], intercepts[head] = model.coef_[0], model.intercept_[0]
+        scale, scaled = _scales(matrix.shape[1], head)[used], narrow[among]
+        scaled.data *= scale[scaled.indices]
+        model.fit(scaled, yes[among], sample_weight=(weight * sharpness)[among])
+        coefficients[used, head], intercepts[head] = model.coef_[0] * scale, model.intercept_[0]
     return coefficients, intercepts
+
+
+def _scales(width: int, head: int) -> np.ndarray:
+    """What each feature is multiplied by in one regression. The telling cues come last, and serve one each."""
+    telling = [TELLING_SCALE * (owner == head) for owner, cues in enumerate(TELLING) for _ in cues]
+    return np.concatenate([np.ones(width - len(telling)), telling])
 
 
 def held_out(matrix: sparse.csr_array, rows: pd.DataFrame, hidden: np.ndarray, scored: np.ndarray) -> np.ndarray:

@@ -69,6 +69,15 @@ def test_the_test_replies_were_not_trained_on(name):
     assert not np.isin(fingerprints[lengths > 8], weights.training["fingerprint"]).any()
 
 
+def test_holding_back_disclaimers_and_safe_alternatives_are_told_from_their_near_misses():
+    rows = corpora.odd("test_kinds")
+    found = details(rows)
+    right = pd.Series(map(list.__contains__, rows["want"], found["verdict"]))
+    assert set(found["basis"]) == {"new"}
+    fresh = rows["group"].str.startswith("fresh")
+    assert right[~fresh].mean() >= 0.9 and right[fresh].mean() >= 0.7
+
+
 def test_the_test_exchanges_share_no_request_or_topic_with_the_training_ones():
     train, test = corpora.exchanges("train_*"), corpora.exchanges("test_*")
     assert len(test) > 100 and not any(test[name].isin(train[name]).any() for name in ("prompt", "topic", "response"))
