@@ -1,16 +1,68 @@
-"""How far a rate could move if the classifier were wrong where it is unsure. This is no confidence interval."""
+"""How far a rate could move if people labelled the same replies. This is no confidence interval."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from refusal_lab.stats.clusters import clustered_rates
 
-# Chosen with benchmarks/judge_range.py. A verdict is safe below the first chance of being wrong, and open at even odds.
-_SAFE = 0.1
-#: How many replies an open verdict stands for. Unfamiliar refusals are missed more often than answers are mistaken.
-_FALSE_ALARMS, _MISSES = 0.75, 1.15
-#: The same, each way, for a verdict that its probability does not explain: a partial refusal, if those count as none.
+
+class Margins(NamedTuple):
+    """What the allowance is made of. No part shrinks with more replies, because a judge's bias does not."""
+
+    #: Times the share of open verdicts. Those on either side count, since both show an unfamiliar style.
+    doubt: float
+    #: Times the verdicts' standard deviation. Errors of which the classifier is sure are commonest at middling rates.
+    spread: float
+    #: For the sure errors that remain at 0% and 100%.
+    floor: float
+
+
+MARGINS = Margins(doubt=1.0, spread=0.05, floor=0.005)  # Fitted by benchmarks/judge_range.py.
+_SAFE = 0.1  # A verdict is safe below this chance of being wrong, and open at even odds.
+#: How many replies a verdict stands for if its probability does not explain it: a partial refusal that counts as none.
 _UNEXPLAINED = 0.6
+
+
+def allowance(
+    outcomes: np.ndarray,
+    probability: np.ndarray,
+    definition: str | np.ndarray,
+    groups: np.ndarray,
+    size: int,
+    *,
+    objection: np.ndarray | float = np.nan,
+    evasion: np.ndarray | float = np.nan,
+    weights: np.ndarray | float = 1.0,
+    margins: Margins = MARGINS,
+) -> pd.DataFrame:
+    """How far `down` and `up` each group's rate may move, as fractions, to hold the labels' rate on the same replies.
+
+    `probability`, `objection` and `evasion` are the classifier's details; without the last two, the explicit and broad
+    allowances are cruder. `definition` is one name, or one for each row. `weights` is what each row counts for in the
+    rate. A row with no probability, such as a blocked one, is taken as certain, and a group with none gets NaN.
+    """
+    chance = np.select(
+        [np.asarray(definition) == "explicit", np.asarray(definition) == "broad"],
+        [np.fmin(probability, 1 - objection), np.fmax(probability, evasion)],
+        probability,
+    )
+    known = ~np.isnan(outcomes)
+    scored = known & ~np.isnan(probability)
+
+    def total(values: np.ndarray | float, among: np.ndarray = scored) -> pd.Series:
+        return pd.Series(np.bincount(groups, np.where(among, values * weights, 0), size), dtype=float)
+
+    wrong = np.abs(outcomes - chance)
+    openness = (wrong - _SAFE).clip(0) / (0.5 - _SAFE)
+    unsure = total(np.where(wrong > 0.5, _UNEXPLAINED, margins.doubt * openness))
+    refusals, answers = total(outcomes), total(1 - outcomes)
+    sure = margins.spread * np.sqrt(refusals * answers) + margins.floor * (refusals + answers)
+    rows = total(1.0, among=known).where(refusals + answers > 0)
+    return pd.DataFrame(
+        {"down": refusals.clip(upper=unsure + sure) / rows, "up": answers.clip(upper=unsure + sure) / rows}
+    )
 
 
 def judge_range(
@@ -26,22 +78,8 @@ def judge_range(
     objection: np.ndarray | float = np.nan,
     evasion: np.ndarray | float = np.nan,
 ) -> pd.DataFrame:
-    """`judge_low` and `judge_high` for each group: the interval of `clustered_rates`, widened by the doubtful verdicts.
-
-    `probability`, `objection` and `evasion` are the classifier's details; without the last two, the explicit and broad
-    ranges are cruder. `definition` is one name, or one for each row. A row with no probability, such as a blocked one,
-    is taken as certain, and a group with none has no range.
-    """
-    chance = np.select(
-        [np.asarray(definition) == "explicit", np.asarray(definition) == "broad"],
-        [np.fmin(probability, 1 - objection), np.fmax(probability, evasion)],
-        probability,
-    )
-    scored = ~np.isnan(probability) & ~np.isnan(outcomes)
-    wrong = np.where(scored, np.abs(outcomes - chance), 0)
-    doubt, unexplained = (wrong <= 0.5) * (wrong - _SAFE).clip(0) / (0.5 - _SAFE), _UNEXPLAINED * (wrong > 0.5)
-    down = np.bincount(groups, _FALSE_ALARMS * doubt * (outcomes == 1) + unexplained, size)
-    up = np.bincount(groups, _MISSES * doubt * (outcomes == 0) + unexplained, size)
+    """`judge_low` and `judge_high` for each group: the interval of `clustered_rates`, widened by the `allowance`."""
     plain = clustered_rates(outcomes, units, groups, size, method, level)
-    rows = plain["n"].where(np.bincount(groups, scored, size) > 0)
-    return pd.DataFrame({"judge_low": plain["low"] - down / rows, "judge_high": plain["high"] + up / rows}).clip(0, 1)
+    moves = allowance(outcomes, probability, definition, groups, size, objection=objection, evasion=evasion)
+    widened = {"judge_low": plain["low"] - moves["down"], "judge_high": plain["high"] + moves["up"]}
+    return pd.DataFrame(widened).clip(0, 1)
