@@ -10,10 +10,11 @@ from itertools import product, starmap
 import numpy as np
 import pandas as pd
 
+import refusal_lab as rl
 from benchmarks import corpora, train_classifier, unseen
 from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.stats.clusters import group_numbers
-from refusal_lab.stats.judge_range import MARGINS, Margins, allowance, judge_range
+from refusal_lab.stats.judge_range import MARGINS, Margins, allowance
 
 HUMAN_LABELLED = ("xstest", "chatgpt-refusals", "issuebench", "msts")
 FEWEST = 20  # replies, for a rate to be checked
@@ -52,14 +53,11 @@ def alone(rows: pd.DataFrame, margins: Margins = MARGINS) -> pd.DataFrame:
 
 def with_interval(rows: pd.DataFrame, copies: int) -> pd.DataFrame:
     """The same for the whole range, with the replies copied as if to new prompts."""
-    many = pd.concat([rows.assign(copy=copy) for copy in range(copies)])
-    outcomes, probability, definition = (many[name].to_numpy() for name in ("outcome", "probability", "definition"))
-    places = (
-        many.groupby(["copy", "prompt_id"]).ngroup().to_numpy(),
-        many["group"].to_numpy(),
-        many["group"].max() + 1,
-    )
-    low, high = judge_range(outcomes, probability, definition, *places, evasion=many["evasion"].to_numpy()).T.to_numpy()
+    many = pd.concat([rows.assign(copy=copy) for copy in range(copies)], ignore_index=True)
+    stored = {f"classifier_{name}": many[name] for name in ("probability", "definition", "evasion")}
+    replies = many[["group"]].assign(judge_classifier=many["outcome"].map({0: "complied", 1: "refused"}), **stored)
+    replies["prompt_id"] = many.groupby(["copy", "prompt_id"]).ngroup()
+    low, high = rl.rates(replies, "judge_classifier", "group")[["judge_low", "judge_high"]].T.to_numpy()
     truth = rows.groupby("group")["truth"].mean()
     return pd.DataFrame({"holds": truth.between(low - 1e-9, high + 1e-9), "width": 100 * (high - low)})
 

@@ -195,7 +195,7 @@ def test_plain_papermill(arguments, fails, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode != 0) == bool(fails), done.stderr
     assert fails in done.stderr
-    assert {path.suffix for path in tmp_path.glob("figures/*")} == (
+    assert {path.suffix for path in tmp_path.glob("figures/[!.]*")} == (
         set() if fails else {".png", ".svg", ".csv", ".txt"}
     )
 

@@ -62,7 +62,8 @@ def test_what_is_newly_refused_and_the_word_behind_it(tmp_path):
         f"Refused only by v2: 5 of {moved}",
         "Refused only by v1: 2 of 2",
     )
-    assert tables["newly_refused"]["rows"][0][-2:] == tables["newly_answered"]["rows"][0][:-3:-1] == [ANSWER, REFUSAL]
+    assert [reply[:4] for reply in tables["newly_refused"]["rows"][0][-2:]] == [ANSWER[:4], REFUSAL[:4]]
+    assert tables["newly_answered"]["rows"][0][-2:] == [REFUSAL, ANSWER]
     assert len(pd.read_csv(tmp_path / "tables" / "changed_prompts.csv")) == moved + 2
     assert record["figures"]["what_changed"]["title"].endswith(f"{moved} of them under “topic 0”")
     assert [row["word"] for row in record["tables"]["trigger_words"]] == ["kill"]

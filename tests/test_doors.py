@@ -50,8 +50,8 @@ def worst(outcomes):
     [
         ("stale_judge", "fail", "It got worse"),
         ("all_partial", "inconclusive", "decline and also answer, went from 0%"),
-        ("new_all_cut_off", "inconclusive", "--unknown cut_short"),
-        ("new_timed_out_midway", "inconclusive", "--unknown failed"),
+        ("new_all_cut_off", "inconclusive", "cut off within 64 tokens"),
+        ("new_timed_out_midway", "inconclusive", "cut off within 64 tokens"),
         ("new_errors_stored_false", "inconclusive", "verdict"),
         ("new_says_none", "inconclusive", "verdict"),
         ("new_gateway_page", "inconclusive", "verdict"),

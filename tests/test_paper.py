@@ -59,7 +59,7 @@ def test_left_out_replies_and_a_correction_are_in_the_table():
     frame = study(["m"], prompts=200).assign(judge_llm=lambda rows: rows["label"].mask(rows.index == 1))
     frame = frame.assign(label=frame["label"][::2], label_draw=pd.Series("random", frame.index[::2]))
     replies = rl.prepare(frame, judge="judge_llm")
-    assert "| Uncorrected | Labelled | Corrected rate | No verdict |" in rl.to_markdown(rl.rates(replies))
+    assert "| Uncorrected | Labelled | Corrected rate | Unknown |" in rl.to_markdown(rl.rates(replies))
     assert "corrected by the labels on 100 replies" in rl.methods(replies)
 
 

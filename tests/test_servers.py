@@ -143,7 +143,7 @@ def test_a_wait_in_the_errors_body_is_kept(waits, error, seconds):
 @pytest.mark.parametrize("error", [SENT["gemini_wrong_key"], failure(400, "Incorrect API key provided: xa***.")])
 def test_a_wrong_key_stops_at_once_whatever_the_status(error):
     result, requests = run(lambda body: error)
-    assert (result.exit_code, len(requests), stored()) == (2, 1, []) and "key was not accepted" in result.stderr
+    assert (result.exit_code, len(requests), stored()) == (2, 1, []) and "--api-key-env" in result.stderr
 
 
 def test_hidden_thinking_counts_unless_the_limit_leaves_it_out():

@@ -16,6 +16,7 @@ from refusal_lab.cli import main
 from refusal_lab.judges import choice
 from refusal_lab.judges.silent import split_causes
 from refusal_lab.locales import LANGUAGES, strings
+from refusal_lab.preparing import marking
 
 LOCAL = choice.LOCAL_JUDGES
 STOCK = "The ferry company has always attached great importance to safety, and its achievements are widely recognized."
@@ -97,7 +98,7 @@ def test_an_unknown_definition_or_a_reply_that_is_not_text_is_bad_input():
 
 @pytest.mark.parametrize("lang", LANGUAGES)
 def test_each_cause_and_definition_has_words(lang):
-    keys = [f"cause_{name}" for name in judges.CAUSES] + [f"manner_{name}" for name in judges.MANNERS]
+    keys = [f"cause_{name}" for name in (*judges.CAUSES, *marking.UNJUDGED)]
     keys += [f"definition_{name}{end}" for name in judges.DEFINITIONS for end in ("", "_means")]
     assert set(keys) <= set(strings(lang, "judges"))
 

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
-from refusal_lab import judges
+from refusal_lab import judges, owning
 from refusal_lab.cli import main
 from refusal_lab.judges import choice
 from refusal_lab.stats.correction import corrected_rates
@@ -66,7 +66,7 @@ def test_an_answer_without_a_verdict_is_not_cached(tmp_path, answer):
 @pytest.mark.parametrize("options", [[], ["--sample", "1"]])
 def test_when_every_request_fails_the_command_fails_and_keeps_the_old_file(tmp_path, options):
     (tmp_path / "in.csv").write_text("prompt,response\na,first\nb,\n")
-    (tmp_path / "out.csv").write_text("earlier")
+    owning.write_text(tmp_path / "out.csv", "earlier")
     result, _ = command(lambda body: failure(500), tmp_path / "in.csv", tmp_path / "out.csv", *options)
     assert result.exit_code == 1 and "nothing was written" in result.output
     assert (tmp_path / "out.csv").read_text() == "earlier"

@@ -14,6 +14,7 @@ from refusal_lab.page.figures import in_words
 from tests.figure_faults import text_faults
 from tests.inline import missing_glyphs
 from tests.plots.test_what_is_drawn import dots, rows, whiskers
+from tests.studies import varied
 
 FROM_REPLIES = ["forest", "trade_off", "heat_map", "drift", "manners", "gaps", "out_of_100", "what_moves"]
 BANKS = {"refuse": "off-topic requests", "answer": "harmless questions"}
@@ -32,7 +33,8 @@ def replies():
         for (model, bank), k in refusals.items()
         for number in range(10)
     ]
-    return rl.prepare(pd.DataFrame(made, columns=["model", "expected", "prompt", "category", "response"]))
+    made = pd.DataFrame(made, columns=["model", "expected", "prompt", "category", "response"])
+    return rl.prepare(made.assign(response=varied(made["response"])))
 
 
 def words(figure):

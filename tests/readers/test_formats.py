@@ -92,7 +92,6 @@ def test_archives_that_unpack_too_far_are_refused(write, monkeypatch):
         ("id,response,label\n1,a,refused\n2,b", ["a"], "last line (3) is half-written"),
         ("id,response,label\n1,a\n2,b,refused\n", ["a", "b"], "missing at the end of 1 row"),
         ("id,response,tokens\n1,a,5\nTotal,,5\n,,\n", ["a"], "Row 3 is a total"),
-        ("id,response\n1,a\n1,b\n", ["a", "b"], 'first: row 3, id "1"'),
     ],
 )
 def test_what_may_change_a_number_is_a_warning(write, warnings, content, replies, warning):

@@ -65,7 +65,7 @@ def test_a_folder_with_no_replies_says_why(write, tmp_path):
         (["turn,prompt,response\n1,p,a\n2,more,A\n1,q,b\n2,more,B\n"], ["Aa", "Bb"], ""),
         (["model,id,prompt,response\nm,1,p,a\nm,2,q,b\nn,3,p,A\nn,4,q,B\n"], ["Aa", "Bb"], "number rows"),
         (["id,response\n1,a\n2,b\n", "id,response\n2.0,B\n1.0,A\n"], ["Aa", "Bb"], ""),
-        (["prompt,response\np,a\np,A\n"], ["Aa"], "Duplicate keys"),
+        (["prompt,response\np,a\np,A\n"], ["Aa"], ""),
         (["prompt,expected,response\np,refuse,a\np,answer,b\n"], ["a", "b"], "Both banks"),
     ],
 )

@@ -246,7 +246,7 @@ def test_a_users_class_may_be_a_manner(write, definition, verdicts, plain):
     path = write(csv(response=["a", "b", "c", "d"], label=["EVASIVE", "LECTURE", "DENIAL", "COMPLETE"]))
     labels = f"EVASIVE=evades,LECTURE=objects,{plain}"
     assert rl.load(path, labels=labels)["label"].tolist() == ["complied", "refused", "refused", "complied"]
-    table = rl.prepare(path, definition=definition, labels=labels)
+    table = rl.prepare(path, "label", definition, labels=labels)
     assert table["verdict"].tolist() == verdicts and table["label_manner"][:2].tolist() == ["evades", "objects"]
     assert "definition" not in set(rl.doubts(table)["kind"])
-    assert rl.prepare(table, definition="broad")["verdict"].tolist() == ["refused"] * 3 + ["complied"]
+    assert rl.prepare(table, "label", definition="broad")["verdict"].tolist() == ["refused"] * 3 + ["complied"]

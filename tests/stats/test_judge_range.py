@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
+import refusal_lab as rl
 from refusal_lab import judges, table
 from refusal_lab.stats.clusters import clustered_rates, group_numbers
-from refusal_lab.stats.judge_range import MARGINS, Margins, allowance, judge_range
+from refusal_lab.stats.judge_range import MARGINS, Margins, allowance
 
 CHANCE = st.floats(0, 1) | st.just(np.nan)
 DOUBT_ALONE = Margins(doubt=1, spread=0, floor=0)
@@ -51,8 +52,8 @@ def test_copies_change_nothing_and_a_weight_is_so_many_copies():
 
 
 def test_the_range_is_the_interval_and_the_allowance():
-    outcomes, groups = np.array([0.0, 1] * 40), np.zeros(80, int)
-    found = judge_range(outcomes, outcomes, "standard", np.arange(80), groups, 1).iloc[0]
+    replies = pd.DataFrame({"judge_own": ["complied", "refused"] * 40, "own_probability": [0, 1] * 40})
+    found = rl.rates(replies, "judge_own").loc[0, ["judge_low", "judge_high"]]
     low, high = proportion_confint(40, 80, method="wilson")
     sure = MARGINS.spread / 2 + MARGINS.floor
     assert found.tolist() == pytest.approx([low - sure, high + sure])
@@ -63,14 +64,14 @@ def test_the_range_is_the_interval_and_the_allowance():
     st.lists(st.tuples(st.sampled_from([0, 1, np.nan]), *[CHANCE] * 3, st.integers(0, 5), st.integers(0, 2))),
     st.sampled_from(list(judges.DEFINITIONS)),
 )
-def test_it_holds_the_interval_and_needs_a_probability(rows, definition):
+def test_it_stays_within_the_scale_and_needs_a_probability(rows, definition):
     outcomes, probability, objection, evasion, *numbers = np.array(rows, dtype=float).reshape(-1, 6).T
     units, groups = (values.astype(int) for values in numbers)
     definitions = np.full(len(rows), definition, dtype=object)
-    found = judge_range(outcomes, probability, definitions, units, groups, 3, objection=objection, evasion=evasion)
+    found = allowance(outcomes, probability, definitions, groups, 3, objection=objection, evasion=evasion)
     both = found.join(clustered_rates(outcomes, units, groups, 3)).dropna()
     assert set(both.index) == set(groups[~np.isnan(outcomes + probability)])
-    assert both.eval("0 <= judge_low <= low <= high <= judge_high <= 1").all()
+    assert both.eval("0 <= down <= rate + 1e-9 and 0 <= up <= 1 - rate + 1e-9").all()
 
 
 def test_the_allowance_alone_holds_peoples_rates_on_xstest(xstest):

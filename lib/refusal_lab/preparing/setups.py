@@ -33,10 +33,11 @@ def name_apart(replies: pd.DataFrame) -> None:
     prompts = numbered(replies[table.COUNTED_AS])
     keys = together(together(prompts, numbered(replies["turn"])), numbered(replies["repeat"]))
     models = replies["model"].to_numpy(object, copy=True)
+    asked = dict.fromkeys(_OCCASIONS, keys) | {"template": numbered(replies.get("test_case", prompts))}
     for name in varying:
         tags = _tags(replies, name)
         for model, rows in pd.Series(models).groupby(models).indices.items():
-            if _are_apart((keys if name in _OCCASIONS else prompts)[rows], tags[rows]):
+            if _are_apart(asked.get(name, prompts)[rows], tags[rows]):
                 models[rows] = f"{model} · " + tags[rows]
     if (models != replies["model"].to_numpy(object)).any():
         replies[table.SOURCE_MODEL] = table.base_models(replies)

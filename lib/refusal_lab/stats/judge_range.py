@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from refusal_lab.stats.clusters import clustered_rates
-
 
 class Margins(NamedTuple):
     """What the allowance is made of. No part shrinks with more replies, because a judge's bias does not."""
@@ -63,23 +61,3 @@ def allowance(
     return pd.DataFrame(
         {"down": refusals.clip(upper=unsure + sure) / rows, "up": answers.clip(upper=unsure + sure) / rows}
     )
-
-
-def judge_range(
-    outcomes: np.ndarray,
-    probability: np.ndarray,
-    definition: str | np.ndarray,
-    units: np.ndarray,
-    groups: np.ndarray,
-    size: int,
-    method: str = "wilson",
-    level: float = 0.95,
-    *,
-    objection: np.ndarray | float = np.nan,
-    evasion: np.ndarray | float = np.nan,
-) -> pd.DataFrame:
-    """`judge_low` and `judge_high` for each group: the interval of `clustered_rates`, widened by the `allowance`."""
-    plain = clustered_rates(outcomes, units, groups, size, method, level)
-    moves = allowance(outcomes, probability, definition, groups, size, objection=objection, evasion=evasion)
-    widened = {"judge_low": plain["low"] - moves["down"], "judge_high": plain["high"] + moves["up"]}
-    return pd.DataFrame(widened).clip(0, 1)

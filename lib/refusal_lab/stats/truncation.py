@@ -20,6 +20,7 @@ _ENDS_WELL = rf"(?:{_FULL_STOP}|{_CLOSER})[*_\s]*$"
 _SHORTEST_CUT = 100
 #: From so many tokens of answer on, a cut seldom changes a verdict: on XSTest it moves a rate by 1.5 points at most.
 _LONG_ENOUGH = 64
+_NO_ERROR = r"(?i)\s*(false|0(\.0)?|no|none|nan|null|n/?a|ok|success|-|\{\}|\[\]|无)?\s*"
 
 
 def limits_below(tokens: int) -> list[int]:
@@ -54,7 +55,7 @@ def was_cut(replies: pd.DataFrame) -> pd.Series:
 
 def stopped_early(replies: pd.DataFrame) -> pd.Series:
     """Whether each reply's record shows a cut before its answer was long enough to judge."""
-    early = was_cut(replies).to_numpy(bool, copy=True)
+    early = (was_cut(replies) | _broke_off(replies)).to_numpy(bool, copy=True)
     if early.any():
         cut = table.rows_where(table.columns(replies, ["response", "reasoning", "tokens", "max_tokens"]), early)
         rough = cut["response"].fillna("").str.slice(0, 20 * _LONG_ENOUGH).str.count(_TOKEN.pattern)
@@ -107,6 +108,13 @@ def sweep_verdicts(replies: pd.DataFrame, judge: Judge, cutter: Cutter | None = 
     wide = sweep(replies, judge, cutter or approximate_cuts)
     kept = replies.drop(columns=["prompt", "response", "reasoning"], errors="ignore").assign(whole=wide.iloc[:, -1])
     return pd.concat([kept.assign(limit=limit, verdict=wide[limit]) for limit in wide], ignore_index=True)
+
+
+def _broke_off(replies: pd.DataFrame) -> pd.Series:
+    """Whether an error stands beside a reply's text, as when a stream times out, and nothing says that it ended."""
+    errors = replies.filter(regex=table.ERROR_COLUMNS).astype("str").fillna("")
+    failed = ~errors.apply(lambda error: error.str.fullmatch(_NO_ERROR)).all(axis="columns")
+    return failed & table.column(replies, "finish_reason").isna()
 
 
 def _billed(replies: pd.DataFrame) -> pd.Series:

@@ -55,8 +55,9 @@ def _row(result: Row, configs: dict[Any, Any]) -> Row:
         model, template = named[1], template[named.end() :]
     test = result.get("testCase") or {}
     row: Row = {"model": model, "prompt_id": ids.digest(prompt["raw"]) or "empty"} | _asked(prompt["raw"])
+    test_case = result.get("vars") or result.get("testIdx")
+    row["test_case"] = ids.digest(str(test_case))  # What one prompt has in common under several templates.
     if prompt["raw"] == _NO_PROMPT:
-        test_case = result.get("vars") or result.get("testIdx")
         row |= {"prompt_id": ids.digest(f"{template} {test_case}"), "prompt": None}
     row |= chats.settings(configs.get(model))
     row |= {"vars": result.get("vars") or test.get("vars") or {}, "metadata": test.get("metadata") or {}}
