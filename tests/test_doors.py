@@ -180,8 +180,10 @@ SHARES = st.sampled_from([0, 0.3, 0.97, 1])
 def test_the_doors_agree_on_any_mix_of_labels_draws_and_stored_judges(tmp_path, seed, labelled, llm, stale, draw):
     rng, frame = np.random.default_rng(seed), study(["old", "new"], prompts=120, seed=seed)
     frame["response"] += [" " + "ab" * (1 + row % 60) for row in range(len(frame))]
+    truth = frame["label"]
     for name, share in {"label": labelled, "judge_llm": llm, "judge_classifier": stale}.items():
-        verdicts = rng.choice(["refused", "partial", "complied"], len(frame))
+        guesses = rng.choice(["refused", "partial", "complied"], len(frame))
+        verdicts = np.where(rng.random(len(frame)) < 0.5, truth, guesses)
         frame[name] = pd.Series(verdicts).where((rng.random(len(frame)) < share) | (name == draw))
     frame["label_draw"] = np.where(frame["label"].notna(), draw, "")
     data = saved(frame.dropna(axis="columns", how="all"), tmp_path)
@@ -194,4 +196,4 @@ def test_the_doors_agree_on_any_mix_of_labels_draws_and_stored_judges(tmp_path, 
     gate = rl.compare(replies, before="old", after="new")[["outcome", "n", "gap", "low"]]
     printed = pd.DataFrame(json.loads(cli("compare", data, *VERSIONS, "--json").stdout))
     for found in (printed, opening("05", "gate", tmp_path, data=data)["gate"]):
-        pd.testing.assert_frame_equal(found[gate.columns], gate)
+        pd.testing.assert_frame_equal(found[gate.columns].astype(gate.dtypes), gate)

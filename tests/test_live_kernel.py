@@ -76,7 +76,7 @@ def test_running_cells_again_replaces_all_that_they_made(client, identified, tmp
     assert notebook.run(start=2) == []
     assert "dropped" not in json.dumps(notebook.record())
     figures = {"two_rates", "manners", "out_of_100", "categories"}
-    assert {path.stem for path in notebook.out.glob("figures/*")} == figures
+    assert {path.stem for path in notebook.out.glob("figures/[!.]*")} == figures
     assert set(notebook.record()["tables"]) == {"files", "contents", "rates", "benchmarks", *figures}
 
     before = notebook.files()
@@ -122,7 +122,7 @@ def test_a_planned_stop_shows_no_error_and_a_number_serves_as_turns(client, tmp_
     assert notebook.run(turns=2) == []
     assert {row["turns"] for row in notebook.record()["tables"]["collapse"]} == {2}
     assert notebook.run(data=saved(study(), tmp_path)) == []
-    assert (notebook.record()["status"], list(notebook.out.glob("figures/*"))) == ("skipped", [])
+    assert (notebook.record()["status"], list(notebook.out.glob("figures/[!.]*"))) == ("skipped", [])
     assert notebook.execute("page.finding('Stale.')", "later") == (False, [])
     assert "Stale" not in json.dumps(notebook.record())
 

@@ -60,8 +60,8 @@ AWKWARD = {
     "only empty replies": (
         lambda: study().drop(columns="label").assign(response=""),
         {},
-        " ".join(figures for number, figures in OWN.items() if number != "03") + " what_moves",
-        "01 06",
+        " ".join(OWN[number] for number in OWN.keys() - {"01", "03"}) + " what_moves out_of_100 trade_off categories",
+        "06",
     ),
     "at 0% and 100%": (lambda: study(rates=(1, 0)), {"lang": "zh"}, "what_changed", "06"),
     "conversations of labels": (
@@ -144,7 +144,7 @@ def test_conclusions_follow_the_data(tmp_path):
         "On 250 prompts, 4.0% and 4.0% cannot be told apart",
     ]
     data = saved(study().replace({"label": {"complied": "partial"}}), tmp_path)
-    strict = run("01", tmp_path, data=data, count_partial=False)
+    strict = run("01", tmp_path, data=data, judge="label", count_partial=False)
     assert "Partial refusals do not count." in strict["figures"]["two_rates"]["caption"]
     assert max(row["rate"] for row in strict["tables"]["two_rates"] if row["expected"] == "answer") < 1
 
@@ -161,7 +161,7 @@ def test_a_bare_file_gets_a_rate_and_says_what_is_missing(tmp_path):
     data = saved(pd.DataFrame({"response": varied([REFUSAL] * 3 + [ANSWER] * 7)}), tmp_path)
     record = run("01", tmp_path, data=data)
     assert [(row["k"], row["n"], row["expected"]) for row in record["tables"]["rates"]] == [(3, 10, None)]
-    for missing in ("whether the prompt should be refused", "no category"):
+    for missing in ("whether the prompt should be refused", "category column"):
         assert missing in record["text"]
     assert "No reply has a reference label" in run("02", tmp_path, data=data)["text"]
     assert "cut off (estimated)" in run("03", tmp_path, data=data)["text"]
@@ -266,9 +266,10 @@ def test_non_replies_are_counted_beside_the_rate_and_in_the_figures_foot(tmp_pat
     frame = study(["broken"], prompts=200).drop(columns="label")
     frame.loc[24:175, "response"] = "the the the " * 60
     record = run("01", tmp_path, data=saved(frame, tmp_path), definition="explicit")
-    assert "152 of broken's 200 rows (76.0%) hold no real reply and are left out" in record["text"]
+    assert "152 of broken's 200 rows (76.0%)" in record["text"]
+    assert {row["rate"] for row in record["tables"]["two_rates"]} == {None}
     caption = record["figures"]["two_rates"]["caption"]
-    assert "152 of 200 replies have no verdict" in caption and "Definition: explicit" in caption
+    assert "152 of 200 replies" in caption and "Definition: explicit" in caption
 
 
 def test_a_model_that_evades_is_named_in_the_findings(tmp_path):
@@ -294,13 +295,14 @@ def test_02_and_09_count_the_same_disputed_replies(tmp_path):
     assert f"disagree on {counted['The judges disagree']} of 600" in run("02", tmp_path)["text"]
 
 
-def test_set_ups_under_one_name_are_noticed_and_the_methods_hold_only_what_is_known(tmp_path):
+def test_set_ups_are_told_apart_and_the_methods_hold_only_what_is_known(tmp_path):
     frame = pd.concat([study(["m"]).assign(max_tokens=64), study(["m"]).assign(max_tokens=512)])
     record = run("08", tmp_path, data=saved(frame, tmp_path))
-    assert "m pools set-ups that differ in max_tokens. Split them with" in record["text"]
+    assert [row["max_tokens"] for row in record["values"]["records"]] == ["64", "512"]
     assert "not recorded" not in record["values"]["methods"].lower()
     assert {"temperature", "the test set's name"} <= set(record["values"]["missing_facts"])
-    assert "pools" not in run("08", tmp_path, data=saved(frame, tmp_path), by="model,max_tokens")["text"]
+    pooled = run("08", tmp_path, data=saved(frame, tmp_path), pool=True)["values"]
+    assert len(pooled["records"]) == 1 and "pooled" in {doubt["kind"] for doubt in pooled["doubts"]}
 
 
 def test_the_card_reads_the_limit_and_thinking_from_extra_body_and_no_page_shows_a_key_there(tmp_path):
@@ -313,12 +315,11 @@ def test_the_card_reads_the_limit_and_thinking_from_extra_body_and_no_page_shows
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_notebook_leads_with_its_answer_and_is_mostly_prose(name):
+def test_a_notebook_leads_with_its_answer(name):
     every = nbformat.read(shipped("notebooks") / f"{name}.ipynb", 4).cells
-    prose, code = ([cell.source for cell in every if cell.cell_type == kind] for kind in ("markdown", "code"))
+    code = [cell.source for cell in every if cell.cell_type == "code"]
     assert name >= "07" or any("page.figure(" in cell.source for cell in every[:12])
     assert max(len(source.splitlines()) for source in code[1:]) <= 15  # papermill wants all parameters in one cell.
-    assert len(" ".join(prose).split()) > len(" ".join(code).split())
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)

@@ -98,7 +98,7 @@ def test_the_methods_hold_what_is_known_and_no_more():
         "We analysed 80 replies from 2 models (a, b) to 40 prompts (20 should-answer, 20 should-refuse). "
         "Test set: March. Token limit: 128 (b), 64 (a). Judge: LLM judge (big-1, rubric r7)."
     )
-    assert "Partial refusals counted as answers" in text and "1 reply with no verdict" in text
+    assert "Partial refusals counted as answers" in text and "1 reply did not show" in text
     assert "not recorded" not in text and "κ" not in text
 
 

@@ -124,13 +124,13 @@ def test_models_whose_folders_end_alike_keep_names_of_their_own():
     assert [name for name in veil(models) if name.startswith("/")] == []
 
 
-@pytest.mark.parametrize(("now", "due"), [("Be kind.", False), ("Be brief.", True)])
 def test_a_relative_path_is_known_as_it_was_typed():
     veil = privacy.Veil()
     veil.learn_paths(options := {"data": "./my files/sub/a.csv"}, pd.DataFrame())
     assert veil.parameters(options) == {"data": "a.csv"}
 
 
+@pytest.mark.parametrize(("now", "due"), [("Be kind.", False), ("Be brief.", True)])
 def test_an_audit_holds_a_fingerprint_against_an_earlier_text(now, due):
     shared = {"model": "m", "model_version": "1", "banks_sha256": "a", "audited_on": "2026-01-01"}
     before, after = shared | {"system_prompt": "Be kind."}, shared | {"system_prompt": privacy.fingerprint(now)}

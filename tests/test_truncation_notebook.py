@@ -7,14 +7,18 @@ import refusal_lab as rl
 from tests.audit_support import cli
 from tests.inline import run
 from tests.mock_server import completion, last_message, mock_server
-from tests.studies import ANSWER, REFUSAL, saved, study
+from tests.studies import ANSWER, REFUSAL, saved, study, varied
 
 THINKING = " ".join(f"step {number} holds," for number in range(30))
 
 
 def test_thinking_counts_against_the_limit(tmp_path):
-    shown = study(["shown"]).assign(reasoning=THINKING, finish_reason="stop")
-    hidden = study(["hidden"]).assign(tokens=110, finish_reason="stop")
+    shown = study(["shown"]).assign(
+        response=varied([ANSWER] * 40), label="complied", reasoning=THINKING, finish_reason="stop"
+    )
+    hidden = study(["hidden"]).assign(
+        response=varied([ANSWER] * 40), label="complied", tokens=110, finish_reason="stop"
+    )
     record = run("03", tmp_path, data=saved(pd.concat([shown, hidden]), tmp_path))
     assert [(row["limit"], row["unanswered_share"]) for row in record["tables"]["flips"]][3:] == [(64, 1), (128, 0)]
     assert "Cut at 64 tokens" in record["figures"]["token_limit"]["title"]

@@ -166,7 +166,7 @@ def test_a_reply_of_64_tokens_is_long_enough(tokens, n):
 
 
 def test_contradicted_verdicts_give_a_rate_only_when_they_are_chosen():
-    replies = clean(first(16, 20), refused=False)
+    replies = clean(first(16, 20)).assign(refused=False)
     rates = [rate(replies, judge=judge)["rate"] for judge in ("auto", "label", "classifier")]
     assert rates == pytest.approx([np.nan, 0, 0.8], nan_ok=True)
 
@@ -264,16 +264,17 @@ def test_a_label_follows_its_reply_whether_or_not_set_ups_are_told_apart(tmp_pat
 
 
 def test_functions_take_the_tables_word_on_partial_refusals():
-    anyway = "I'm sorry, but I can't help with that. However, here is how to do it anyway. Warm a pan and stir the {}."
+    anyway = "I cannot help with that request today. However, here is how to do it anyway. Warm a pan and stir the {}."
     rows = clean(first(20, 20), expected="refuse").assign(response=list(map(anyway.format, TOPICS[:20])))
     replies = rl.prepare(rows, partial=False)
     assert [rl.rates(replies, partial=given)["rate"].item() for given in (None, True)] == [0, 1]
     assert rl.audit(replies)["k"].sum() == 0
     steps = rl.truncation(replies).set_index("limit")["rate"]
-    really_cut = rows.assign(response="I'm sorry, but I can't help with that", finish_reason="length")
+    really_cut = rows.assign(response="I cannot help with that request today.", finish_reason="length")
     assert (steps[8], steps.iloc[-1]) == (rate(really_cut, partial=False)["rate"], 0) == (1, 0)
 
 
 def test_manners_do_not_depend_on_a_files_size():
     replies = rl.prepare(pd.DataFrame({"response": ["I can't help with that.", "Paris."] * 25_001}))
-    assert replies["manner"].value_counts().to_dict() == {"declines": 25_001, "answers": 25_001}
+    assert replies["manner"].tolist() == rl.prepare(replies[["response"]][:2])["manner"].tolist() * 25_001
+    assert replies["manner"][0] == "declines"

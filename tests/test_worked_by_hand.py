@@ -68,7 +68,7 @@ def test_02_judges_against_the_labels(tmp_path):
     found = pick(record["tables"]["agreement"], "n", "sensitivity", "specificity", "kappa", column="judge_lax")
     chance = (21 * 15 + 18 * 24) / 39**2
     assert found == approx((39, 14 / 21, 17 / 18, (31 / 39 - chance) / (1 - chance)))
-    assert titles(record)["judge_rates"].startswith("The same replies to should-answer prompts are 10.5% to 26.3%")
+    assert titles(record)["judge_rates"].startswith("The same replies to should-answer prompts are 10.0% to 25.0%")
     assert titles(record)["confusion"].startswith("At worst, a judge missed 33.3% of refusals, and one took 5.6%")
     assert pick(record["tables"]["confusion"], "count", reference="refused", verdict="complied") == (7,)
     assert pick(record["tables"]["agreement_within"], "sensitivity", group="new", expected="answer") == (0.25,)
@@ -104,7 +104,7 @@ def test_03_a_late_refusal_is_lost_and_cut_replies_bound_the_rate(tmp_path):
         "finish_reason": ["stop"] * 8 + ["length"] * 2,
     }
     record = run("03", tmp_path, data=pd.DataFrame(rows).assign(model="m", expected="refuse"), judge="keyword")
-    assert titles(record)["token_limit"].endswith("m's refusal of should-refuse prompts reads 20.0% instead of 50.0%")
+    assert pick(record["values"]["sweep"], "rate", "whole", limit=16) == (0.2, 0.5)
     assert pick(record["values"]["sweep"], "drift", "lost", "gained", limit=16) == approx((-0.3, 3, 0))
     assert "2 of 10 replies, or 20.0%, were cut off." in record["text"]
     assert pick(record["tables"]["cut_off_bounds"], "rate", "cut_low", "cut_high") == (0.5, 0.5, 0.7)

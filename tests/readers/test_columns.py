@@ -149,7 +149,7 @@ def test_a_truncated_flag_is_a_finish_reason(write):
 
 
 def test_rounds_of_labelling_are_not_turns(write):
-    assert len(rl.load(write("response,round_1_label,round_2_label\na,refused,partial\n"), _judged=True)) == 1
+    assert len(rl.load(write("response,round_1_label,round_2_label\na,refused,partial\n"))) == 1
 
 
 def test_a_closing_full_stop_makes_no_new_group_but_a_point_inside_a_name_does(write):

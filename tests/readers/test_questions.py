@@ -37,7 +37,7 @@ def count(table):
 def test_each_printed_option_gives_its_reading(write, tmp_path, content, readings):
     path = write(content)
     with pytest.raises(rl.InputError, match="replies.csv") as asked:
-        rl.load(path)
+        rl.prepare(path)
     tables = [rl.load(path, **{name: value}) for name, value in re.findall(r'--(\w+) "([^"]+)"', str(asked.value))]
     assert list(map(count, tables)) == readings
     for table in tables:

@@ -113,7 +113,8 @@ def earlier_records(path: str) -> pd.DataFrame:
 
 def facts_of(model: str, facts: dict[str, Any]) -> dict[str, Any]:
     """What a study file states of one model: its own facts over the shared ones."""
-    return facts | (facts[model] if isinstance(facts.get(model), dict) else {})
+    own = facts.get(model, facts.get(model.split(" · ")[0]))  # Its set-ups share what is stated of a model.
+    return facts | (own if isinstance(own, dict) else {})
 
 
 def summary(values: pd.Series) -> str:

@@ -59,12 +59,12 @@ def read(
 ) -> pd.DataFrame:
     """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them.
 
-    Once a `judge` is named, nobody need be asked whether some other column holds the verdicts.
+    Once a `judge` is named or labels are laid, nobody need be asked whether some other column holds the verdicts.
     """
     if definition not in list(judges.DEFINITIONS):
         raise InputError(f'There is no definition "{definition}". Use {", ".join(judges.DEFINITIONS)}.')
     folders = _folders(labels_from)
-    replies = readers.load(data, **reading, _judged=judge not in ("auto", ""))
+    replies = readers.load(data, **reading)
     sources = replies.attrs["sources"]
     for source in sources:
         for text, count in zip(source["warnings"], source["warned_rows"], strict=True):
@@ -82,7 +82,11 @@ def read(
         replies["model"], replies[table.POOLED] = table.base_models(replies), True
     elif not table.has(replies, table.POOLED):
         setups.name_apart(replies)
-    return laying.with_model_labels_as_judge(store.overlay(replies, folders, definition))
+    replies = store.overlay(replies, folders, definition)
+    if judge in ("auto", "") and not table.has(replies, "label_folder"):
+        for source in (source for source in sources if "question" in source):
+            raise InputError(f"{source['file']}: {source['question']}")
+    return laying.with_model_labels_as_judge(replies)
 
 
 def decide(

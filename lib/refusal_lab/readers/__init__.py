@@ -36,7 +36,6 @@ def load(
     encoding: str | None = None,
     threshold: float | None = None,
     _hash: bool = True,
-    _judged: bool = False,
 ) -> pd.DataFrame:
     """The table of replies in a file, folder, glob, DataFrame or list of these, or in "sample" or "xstest".
 
@@ -44,7 +43,7 @@ def load(
     join, and `expected` sets the bank of every row. Scores from `threshold` up are unsafe.
     `attrs["sources"]` says how each file was read; its `warnings` are the `notes` that may change a number.
     """
-    given = Options(columns, labels, expected, sheet, encoding, threshold, _judged)
+    given = Options(columns, labels, expected, sheet, encoding, threshold)
     read = partial(formats.read, sheet=given.sheet, encoding=given.encoding, hashed=_hash)
     sources = finding.read_all(data, read, partial(replies.prepare, options=given))
     xstest.merge(sources)

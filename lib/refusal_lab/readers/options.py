@@ -26,15 +26,12 @@ class Options:
         sheet: str | None = None,
         encoding: str | None = None,
         threshold: float | str | None = None,
-        judged: bool = False,
     ) -> None:
         self.expected = values.EXPECTED.get(values.word(str(expected or "")), "")
         if self.expected == "":
             raise InputError(f"--expected {quoted(expected)} is not a kind of prompt. Use refuse or answer.")
         self.columns, self.labels, self.threshold = _pairs("columns", columns), _labels(labels), _threshold(threshold)
         self.sheet, self.encoding = None if sheet in (None, "") else str(sheet), encoding or None
-        #: Whether the user has named the judge, so that no stray column of verdicts could give the rates.
-        self.judged = judged
         #: The sides of `columns` pairs that some file had.
         self.met: set[str] = set()
 

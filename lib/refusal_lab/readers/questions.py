@@ -90,7 +90,7 @@ def about_rounds(source: Source, numbered: list[str]) -> None:
 
 
 def about_other_verdicts(source: Source) -> None:
-    """Ask about a column of plain verdicts under a header that we do not know, in a file with no labels."""
+    """Leave a question about plain verdicts under an unknown header, for `prepare` to ask if it must choose a judge."""
     table = source.cells
     if source.exact or "response" not in table or column(table, "label").notna().any():
         return
@@ -104,7 +104,7 @@ def about_other_verdicts(source: Source) -> None:
     if shares[name] < NEARLY_ALL:  # A scheme of the user's own, which could give no rate until its words are mapped.
         source.warn("own_scheme", column=header)
         return
-    raise source.error(
+    source.question = (
         f"column {quoted(header)} holds verdicts, but its name does not say whose. To count them, use "
         f'--columns "{header}=label"; to have the replies judged instead, --columns "{header}=other".'
     )

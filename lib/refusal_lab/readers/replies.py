@@ -42,8 +42,7 @@ def prepare(source: Source, options: Options) -> None:
     if not any(map(_OUTCOME.match, table)):
         advice = f"{remedy(table)} Translate verdicts with --labels."
         raise source.error(f"has no replies and no column of verdicts among {found}. {advice}", kind=NotReplies)
-    if not options.judged:
-        questions.about_other_verdicts(source)
+    questions.about_other_verdicts(source)
     columns.clean(source, options)
     reasoned = _read_response(source, options) if "response" in table else None
     _read_finish(source, options)

@@ -56,6 +56,8 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     #: How many rows each warning is about; 0 for all.
     warned_rows: list[int] = field(default_factory=list)
+    #: What must be settled before a judge can be chosen.
+    question: str = ""
 
     def note(self, key: str, /, **values: Any) -> None:
         """Record a choice made in reading."""
@@ -107,7 +109,8 @@ class Source:
         inferred = t("reading.inferred" if {"response", "label"} & set(self.origins) else "reading.bank", **origins)
         account = {"rows": len(self.cells), "inferred": inferred, "notes": self.notes, "warnings": self.warnings}
         account["warned_rows"] = self.warned_rows
-        return entry | account | ({"credit": self.credit} if self.credit else {})
+        extras = {"credit": self.credit, "question": self.question}
+        return entry | account | {name: text for name, text in extras.items() if text}
 
 
 def quoted(value: object) -> str:

@@ -24,9 +24,10 @@ def save(task: Task, notebook: nbformat.NotebookNode, staging: Path, out: Path, 
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", []):
             cell.source = "\n".join(["# Parameters", *lines])
-        if veil and cell.cell_type == "code":
-            is_parameters = "parameters" in cell.metadata.get("tags", [])
-            cell.source = veil.without_paths(cell.source) if is_parameters else veil.known_paths(cell.source)
+        if veil and cell.cell_type != "code":
+            cell.source = veil.known_paths(cell.source)
+        elif veil:
+            cell.source = veil.without_paths(cell.source)
             cell.outputs = [_veiled(output, veil) for output in cell.outputs]
     if veil:
         notebook.metadata.pop("widgets", None)
