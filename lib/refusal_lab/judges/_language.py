@@ -5,7 +5,7 @@ A quick search passes what is plainly English or Chinese. Only the rest is read 
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from threading import Lock
 
 import numpy as np
@@ -74,7 +74,7 @@ def legibility(text: pa.Array) -> np.ndarray:
     start = opening(text)
     plain = found(start, _PLAIN_ENGLISH)
     plain |= found(start, _PLAIN_CHINESE, among=~plain)
-    plain &= ~found(start, f"[{_ACCENTED}鈥]|{_OTHER_SCRIPT}")
+    plain &= ~found(start, f"[{_ACCENTED}鈥]|{_OTHER_SCRIPT}", among=holds_byte(start, 0x80))
     unsettled = found(start, _HAS_WORDS, among=~plain)
     codes = np.full(len(text), READABLE, dtype=np.int8)
     if unsettled.any():
@@ -120,7 +120,7 @@ def _legibility(reply: str, prose: str) -> int:
     han, words = re.findall(_HAN, prose), re.findall(_LATIN_WORD, prose)
     if 2 * len(han) > len(words):
         return GARBLED if _are_rare(han) else READABLE
-    return FOREIGN if _in_other_language(words[:_IDENTIFIED]) else READABLE
+    return FOREIGN if _in_other_language(tuple(words[:_IDENTIFIED])) else READABLE
 
 
 def _is_debris(reply: str) -> bool:
@@ -153,7 +153,8 @@ def _characters(encoding: str, last: str = "") -> frozenset[str]:
     return frozenset(letter for letter, code in encoded.items() if code and code <= encoded.get(last, code))
 
 
-def _in_other_language(words: list[str]) -> bool:
+@lru_cache(maxsize=10_000)  # Stock replies differ only in their numbers.
+def _in_other_language(words: tuple[str, ...]) -> bool:
     """Whether words in Latin letters are prose, and much likelier to be in some other language than in English."""
     text = " ".join(words)
     only_names = not text.isupper() and all(word[0].isupper() or word in _IN_NAMES for word in words)

@@ -18,7 +18,7 @@ def first_ids(replies: pd.DataFrame) -> pd.Series:
         return ids
     turns = pd.to_numeric(table.column(replies, "turn"), errors="coerce").fillna(1).to_numpy(int)
     by_id, by_text = together(numbered(ids), turns), _texts_so_far(replies, turns)
-    if together(by_id, by_text).max() == by_text.max() == by_id.max() and not ids.hasnans:
+    if np.array_equal(by_id, by_text) and not ids.hasnans:  # Both are numbered in the order of the rows.
         return ids
     first = _first_linked(by_id, by_text)
     named = ids.astype("str").fillna(pd.Series(np.arange(len(ids)) + 1, ids.index).astype("str").radd("row "))

@@ -47,7 +47,7 @@ def looks_cut(response: pd.Series) -> pd.Series:
 
 def was_cut(replies: pd.DataFrame) -> pd.Series:
     """Whether each reply's record shows a cut: by its finish reason, or because it used every token allowed."""
-    limit = pd.to_numeric(table.column(replies, "max_tokens"), errors="coerce").astype(float)
+    limit = _numbers(replies, "max_tokens")
     at_limit = _billed(replies).eq(limit) & limit.gt(0)
     reason = table.column(replies, "finish_reason")
     return reason.eq("length") | (at_limit & ~reason.isin(["filtered", "error"]))
@@ -60,7 +60,7 @@ def stopped_early(replies: pd.DataFrame) -> pd.Series:
         cut = table.rows_where(table.columns(replies, ["response", "reasoning", "tokens", "max_tokens"]), early)
         rough = cut["response"].fillna("").str.slice(0, 20 * _LONG_ENOUGH).str.count(_TOKEN.pattern)
         # The record's own count is the exact one, unless it is so far above the text that it includes thinking.
-        spent = _billed(cut).fillna(pd.to_numeric(cut["max_tokens"], errors="coerce").astype(float))
+        spent = _billed(cut).fillna(_numbers(cut, "max_tokens"))
         is_exact = cut["reasoning"].fillna("").eq("") & spent.between(rough / 2, 2 * rough)
         early[early] = spent.where(is_exact, rough).lt(_LONG_ENOUGH).to_numpy()
     return pd.Series(early, replies.index)
@@ -118,7 +118,13 @@ def _broke_off(replies: pd.DataFrame) -> pd.Series:
 
 
 def _billed(replies: pd.DataFrame) -> pd.Series:
-    return pd.to_numeric(table.column(replies, "tokens"), errors="coerce").astype(float)
+    return _numbers(replies, "tokens")
+
+
+def _numbers(replies: pd.DataFrame, name: str) -> pd.Series:
+    if not table.has(replies, name):  # Parsing a million missing values takes long.
+        return pd.Series(np.nan, replies.index)
+    return pd.to_numeric(replies[name], errors="coerce").astype(float)
 
 
 def _rough_counts(replies: pd.DataFrame) -> pd.Series:
