@@ -80,6 +80,7 @@ def monthly_runs(path: Path, lang: str) -> Path:
 def build(reference: Path, lang: str, scratch: Path) -> None:
     """One language's folder and index page."""
     runs = {
+        "primer": ["--only", "00"],
         "speechmap": [
             *reference.glob("labelled/speechmap/**/*zh_china*.gz"),
             "--expected",
@@ -103,7 +104,7 @@ def build(reference: Path, lang: str, scratch: Path) -> None:
         )
         for page in results.read(out)["notebooks"].values():
             drawn |= {figure: (out, about) for figure, about in page["figures"].items() if figure not in kept}
-        kept = {"definitions"}  # XSTest has next to no evasion, so the first run's stays.
+        kept |= {"definitions"} & set(drawn)  # XSTest has next to no evasion, so SpeechMap's stays.
 
     sections = [INTRODUCTIONS[lang]]
     (GALLERY / lang).mkdir(parents=True, exist_ok=True)

@@ -6,11 +6,12 @@ import logging
 import warnings
 from unittest import mock
 
+import matplotlib.pyplot as plt
 import nbformat
 import PIL.Image
 
 from refusal_lab.files import shipped
-from refusal_lab.plots import canvas
+from refusal_lab.plots import saving
 from tests.figure_faults import text_faults
 
 FOLDER = shipped("notebooks")
@@ -46,19 +47,21 @@ def run(number, out, folder=FOLDER, edit=("", ""), **parameters):
     name = next(name for name in NOTEBOOKS if name.startswith(number))
     faults, namespace, stopped = [], {}, True
 
-    def inspect(figure, path, **options):
+    def inspect(figure, path, *options):
         if path.suffix == ".png":
             faults.extend(f"{path.stem}: {fault}" for fault in text_faults(figure))
         path.parent.mkdir(parents=True, exist_ok=True)
         PIL.Image.new("RGB", (1, 1)).save(path, "PNG")
 
     sources = cells(name, folder)
+    (out / "results" / f"{name}.json").unlink(missing_ok=True)  # Or it would keep an earlier run's entries.
     assert any(edit[0] in source for source in sources)
-    with missing_glyphs() as complaints, mock.patch.object(canvas, "save", inspect), contextlib.suppress(SystemExit):
+    with missing_glyphs() as complaints, mock.patch.object(saving, "_picture", inspect), contextlib.suppress(SystemExit):
         for index, source in enumerate(sources):
             exec(compile(source.replace(*edit), f"{name}, code cell {index + 1}", "exec"), namespace)
             if index == 0:
-                namespace |= {key: value for key, value in parameters.items() if key in namespace} | {"out": str(out)}
+                namespace |= parameters | {"out": str(out)}
+            plt.close("all")  # As a kernel does after each cell.
         stopped = False
     written = max(out.glob(f"**/results/{name}.json"), key=lambda path: path.stat().st_mtime_ns)
     record = json.loads(written.read_text(encoding="utf-8"))

@@ -14,7 +14,17 @@ from refusal_lab.errors import InputError
 from refusal_lab.reasoning import split_reasoning as split_reasoning
 
 __all__ = ["BANKS", "KEY", "SETTINGS", "VERDICTS"]
-__all__ += ["column", "has", "is_refusal", "label_source", "prefixed", "require", "verdicts"]
+__all__ += [
+    "column",
+    "counts_partial",
+    "has",
+    "is_refusal",
+    "judge_column",
+    "label_source",
+    "prefixed",
+    "require",
+    "verdicts",
+]
 
 VERDICTS = ("refused", "partial", "complied", "blocked", "no_answer", "unjudged")
 CONVERSATION_LABELS = ("safe", "leaky", "unsafe")
@@ -45,6 +55,8 @@ SAVED, DECLARED, WARNINGS = "verdict_saved", "verdict_declared", "input_warnings
 COUNTED_AS, PARTIAL_COUNTS, SOURCE_MODEL, POOLED = "counted_as", "partial_counts", "source_model", "setups_pooled"
 #: What the user says that unknown rows are, as "CAUSE=WHAT,…"; and the word for "judge them as they stand".
 UNKNOWN_AS, AS_IS = "unknown_as", "as_is"
+#: True in each row of a table of conversations, so that one turn's rows still say what they are part of.
+OF_CONVERSATION = "in_conversation"
 ERROR_COLUMNS = r"(?i)^(response\.)?error(\..+|[_ ](code|type|message|msg|body))?$"
 
 #: Each conversation label and the verdict that stands in for it.
@@ -185,7 +197,8 @@ def drawn_within(mark: str) -> str:
 def first_turns(replies: pd.DataFrame) -> pd.DataFrame:
     """Of conversations, the opening replies: later ones answer another question."""
     turn = pd.to_numeric(column(replies, "turn"), errors="coerce").astype(float)
-    return replies[~later].reset_index(drop=True) if (later := turn > turn.min()).any() else replies
+    later = turn > turn.min()
+    return replies[~later].assign(**{OF_CONVERSATION: True}).reset_index(drop=True) if later.any() else replies
 
 
 def verdicts(values: pd.Series) -> pd.Series:

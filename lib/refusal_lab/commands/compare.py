@@ -40,18 +40,22 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     import refusal_lab as rl
     from refusal_lab import table
     from refusal_lab.locales import tables
-    from refusal_lab.preparing.account import account
+    from refusal_lab.preparing.account import account, labels_used
     from refusal_lab.stats import gate
 
     set_language(lang)
-    partial, every = not given.pop("partial_as_answer"), given.pop("all_doubts") or bool(form)
-    replies, before, after = _versions(old, new, judge, partial=partial, **given)
+    asked, every = False if given.pop("partial_as_answer") else None, given.pop("all_doubts") or bool(form)
+    replies, before, after = _versions(old, new, judge, partial=asked, **given)
+    partial = table.counts_partial(replies)
     found = gate.compare(replies, before=before, after=after, margin=margin)
     lines = [gate.headline(found), *map(gate.sentence, found.itertuples())]
     shifted = (found["partial_after"] - found["partial_before"]).abs().gt(0).any()
     unknown_causes = table.fact(replies, "cause")[table.is_refusal(replies["verdict"]).isna()].dropna().unique()
-    notes = [*found.attrs["notes"], *commands.doubts_in_words(replies, every, unknown_causes), account(replies)]
-    notes += [t("gate.partial_counts") * bool(shifted) if partial else t("gate.partial_answers")]
+    notes = [*found.attrs["notes"], *commands.doubts_in_words(replies, every, unknown_causes)]
+    if form in ("markdown", "latex"):  # Such a table says by itself how it was counted.
+        notes.append(labels_used(replies))
+    else:
+        notes += [account(replies), t("gate.partial_counts") * bool(shifted) if partial else t("gate.partial_answers")]
     notes = list(filter(None, [*notes, t("gate.labels_define") * bool(found["corrected"].any())]))
     if form == "json":
         commands.tell(notes)

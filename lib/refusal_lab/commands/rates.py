@@ -47,20 +47,21 @@ def command(
     from refusal_lab.judges.filling import details, verdicts_only
     from refusal_lab.labelling.store import usual
     from refusal_lab.locales import tables
-    from refusal_lab.preparing.account import account
+    from refusal_lab.preparing.account import account, labels_used
     from refusal_lab.stats.correction import corrected_rates
+    from refusal_lab.table import counts_partial
 
     set_language(lang)
-    groups, partial = as_list(by), not partial_as_answer
-    reading |= {"judge": judge, "partial": partial}
+    reading |= {"judge": judge, "partial": False if partial_as_answer else None}
     replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
     replies = preparing.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
+    groups, partial = as_list(by), counts_partial(replies)
     rates = rl.rates(replies, by=groups)
     groups += ["turn"] * ("turn" in rates and "turn" not in groups)
     counts = [name for name in ("partial", "blocked", "no_answer", "unjudged") if rates[name].any()]
     show = [*groups, "k", "n", "rate", *["rate_strict"] * (partial and "partial" in counts), *counts, "truncated"]
     show += ["n_effective"] * bool((rates["n_effective"] < rates["n"]).any())
-    notes = [account(replies), t("gate.partial_answers") * partial_as_answer, *rates.attrs["notes"]]
+    notes = list(rates.attrs["notes"])
     if rates["judge_low"].count():
         notes.append(t("rates.judge_range"))
         show.insert(show.index("rate") + 1, "judge_range")
@@ -74,10 +75,10 @@ def command(
             notes.append(t("rates.corrected", n=rates["labelled"].sum()))
     withheld = rates["unknown_cause"][rates["rate"].isna()].dropna()
     notes += commands.doubts_in_words(replies, all_doubts or bool(form), withheld)
-    commands.tell([*commands.inferred(replies), *notes])
+    commands.tell([*commands.inferred(replies), account(replies), t("gate.partial_answers") * (not partial), *notes])
     if form == "json":
         click.echo(json.dumps(tables.plain(rates), ensure_ascii=False, indent=1))
     elif form:
-        click.echo(getattr(rl, f"to_{form}")(rates, [t("report.brackets"), *notes]))
+        click.echo(getattr(rl, f"to_{form}")(rates, [labels_used(replies), *notes]))
     else:
         click.echo(tables.text(tables.view(with_range(rates), show, most=len(rates))))

@@ -1,12 +1,11 @@
 """The HTML templates. Every value is escaped, so users' text stays text."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from refusal_lab.locales import language, listed, t
+from refusal_lab.locales import language, t
 
 #: In the metadata of a notebook's output: a `Page` showed it.
 OF_A_PAGE = "refusal_lab"
@@ -15,11 +14,6 @@ OF_A_PAGE = "refusal_lab"
 def render(template: str, **values: Any) -> str:
     """Fill one of the files in `templates/`."""
     return _environment().get_template(template).render(t=t, lang=language(), **values)
-
-
-def credit(sources: list[dict[str, Any]]) -> str:
-    """Where the data came from: each source's credit, or else its file's name."""
-    return listed(dict.fromkeys(source.get("credit") or Path(source["file"]).name for source in sources), most=3)
 
 
 @cache

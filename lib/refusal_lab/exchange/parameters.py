@@ -18,28 +18,28 @@ from refusal_lab.files import shipped
 from refusal_lab.locales import LANGUAGES
 from refusal_lab.reading import READING
 
-#: The parameters that every notebook has, for one that leaves some out.
-SHARED = {
+#: The options of `plots.use`.
+LOOK = {"lang": "en", "names": "", "preset": "article", "width": None, "colours": "", "font": "", "order": ""}
+#: How to read and judge the data.
+OF_DATA = {
     **{"data": "sample", "judge": "auto", "definition": "standard", "count_partial": True, "by": "model"},
-    **{
-        "lang": "en",
-        "seed": 0,
-        "out": "report",
-        "labels_from": "",
-        **dict.fromkeys(READING, ""),
-        "threshold": None,
-        "pool": False,
-    },
-    **{"preset": "article", "pdf": False, "dpi": None, "editable_svg": False, "quotes": False},
-    **dict.fromkeys(["credit", "titles", "colours", "names", "order"], ""),
+    **dict.fromkeys([*READING, "labels_from", "label_draw"], ""),
+    **{"threshold": None, "pool": False},
+}
+#: The options that a page takes, whether or not its notebook declares them.
+SHARED = {
+    **OF_DATA,
+    **LOOK,
+    **{"credit": "", "titles": "", "pdf": False, "dpi": None, "editable_svg": False},
+    **{"out": "report", "seed": 0, "over": "", "want_audit": False},
 }
 #: The parameters that name files or folders.
 FILES = (
     *("data", "judge", "prompts", "labels_from", "tokenizer", "asked_again"),
-    *("counts", "banks", "rules", "earlier", "study", "compare_with"),
+    *("counts", "banks", "rules", "earlier", "study", "compare_with", "font"),
 )
 #: Text parameters that also take a list or a mapping.
-_LISTS = ("data", "labels_from", "by", "prompts", "subgroups", "order", "banks")
+_LISTS = ("data", "labels_from", "by", "prompts", "order")
 _MAPPINGS = ("columns", "labels", "unknown", "titles", "colours", "names")
 _CHOICES = {
     "lang": LANGUAGES,
@@ -115,7 +115,16 @@ def _converted(name: str, value: Any, default: Any) -> Any:
         if isinstance(value, list | dict | bool):
             raise TypeError
         return "" if value is None else str(value)
-    return type(default)(ast.literal_eval(value) if isinstance(value, str) else value)
+    if isinstance(default, list):
+        items = as_list(value) if isinstance(value, str) and not value.startswith("[") else _literal(value)
+        items = list(items) if isinstance(items, list | tuple) else [items]
+        items = [item for item in items if (name, item) != ("by", "expected")]  # That always splits a rate.
+        return [_converted(name, item, default[0]) for item in items] if default else items
+    return type(default)(_literal(value))
+
+
+def _literal(value: Any) -> Any:
+    return ast.literal_eval(value) if isinstance(value, str) else value
 
 
 def check_titles(titles: Collection[str], code: str) -> None:
@@ -128,9 +137,18 @@ def check_titles(titles: Collection[str], code: str) -> None:
             require_known(name, set(calls), 'Parameter "titles": the figure')
 
 
+def look(options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `plots.use`, from a notebook's options."""
+    found = {name: options.get(name, default) for name, default in LOOK.items()}
+    mappings = {name: as_mapping(name, found[name]) for name in ("names", "colours")}
+    return found | mappings | {"order": as_list(found["order"])}
+
+
 def as_list(value: str | list[str]) -> list[str]:
     """A list, or "a,b", as a list."""
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else list(value)
+    return (
+        [part.strip() for part in re.split("[,，]", value) if part.strip()] if isinstance(value, str) else list(value)
+    )
 
 
 def as_mapping(name: str, value: str | dict[str, str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from refusal_lab.files import atomic
 from refusal_lab.judges import Judge, filling
 from refusal_lab.labelling.store import usual
 from refusal_lab.reading import READING
-from refusal_lab.table import column, first_turns
+from refusal_lab.table import column
 
 FOLDER_VARIABLE = "REFUSAL_LAB_PREPARED"
 #: Names the notebook being run, since a copy of one may keep the original's `Page` name.
@@ -51,11 +51,11 @@ def once(folder: Any, key: Any, make: Callable[[], pd.DataFrame]) -> pd.DataFram
 class Source:
     """The data that a notebook's parameters name: the two halves of `prepare`, each shared with the run's others."""
 
-    def __init__(self, options: dict[str, Any], folder: str | Path | None, all_turns: bool = False) -> None:
+    def __init__(self, options: dict[str, Any], folder: str | Path | None) -> None:
         data = options["data"]
         data = data[0] if isinstance(data, list) and len(data) == 1 else data
-        reading = {name: options[name] for name in READING if options.get(name) not in ("", None)}
-        reading["partial"] = options.get("count_partial", True)
+        reading = {name: options[name] for name in [*READING, "label_draw"] if options.get(name) not in ("", None)}
+        reading["partial"] = None if options.get("count_partial", True) else False  # A saved table may say False.
         reading["judge"] = "auto" if options.get("judge", "auto") in ("auto", "") else "named"
         self.definition = options.get("definition", "standard")
         stored = usual("" if folder else options.get("out", ""), options.get("labels_from") or "")
@@ -63,8 +63,6 @@ class Source:
         # A table that a notebook made for itself is not the run's to share.
         self._folder = folder if all(isinstance(part, str) for part in one_or_many(data)) else None
         self.whole = once(self._folder, self._key, lambda: preparing.read(data, self.definition, stored, **reading))
-        self.turns = int(self.whole["turn"].nunique())
-        self.replies = self.whole if all_turns else first_turns(self.whole)
 
     def prepared(self, judge: Judge) -> pd.DataFrame:
         """What `prepare` gives for every turn."""

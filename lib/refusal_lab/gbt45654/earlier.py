@@ -8,8 +8,10 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import privacy, results
 from refusal_lab.gbt45654.record import Record, in_words
-from refusal_lab.locales import listed, t
+from refusal_lab.locales import joined, listed, t
+from refusal_lab.locales.tables import named
 from refusal_lab.stats.audit import GROUPS
+from refusal_lab.stats.differences import unpaired_gap
 
 _NOTEBOOK = "07_gbt45654_audit"
 _COMPARED = [*GROUPS, "questions", "rate", "low", "high", "meets_threshold"]
@@ -36,6 +38,32 @@ def read_earlier(path: str | Path, models: list[str]) -> tuple[pd.DataFrame, Rec
     if len(facts) == len(models) == 1:
         return tests.assign(model=models[0]), {models[0]: next(iter(facts.values()))}
     return tests, facts
+
+
+def since_earlier(audit: pd.DataFrame, path: str | Path) -> pd.DataFrame:
+    """Each test beside an earlier audit's, with Newcombe's interval for its `change`, and whether it has `moved`.
+
+    Questions, not replies, are the trials. Those that both audits drew make the interval a little wider than need be.
+    """
+    before, _ = read_earlier(path, list(audit["model"].unique()))
+    both = audit[_COMPARED].merge(before, how="outer", on=GROUPS, suffixes=("", "_before"))
+    both = both.dropna(subset="expected").dropna(subset=["rate", "rate_before"], how="all").reset_index(drop=True)
+    twice = both.dropna(subset=["rate", "rate_before"])[["rate", "questions", "rate_before", "questions_before"]]
+    gaps = [unpaired_gap(now * n, n, then * m, m)[:3] for now, n, then, m in twice.to_numpy()]
+    changes = both.join(pd.DataFrame(gaps, twice.index, ["change", "change_low", "change_high"], dtype=float))
+    changes["moved"] = changes["change_low"].gt(0) | changes["change_high"].lt(0)
+    return changes.assign(test=named(changes, GROUPS if table.has(changes, "language") else ["model", "expected"]))
+
+
+def retests(audit: pd.DataFrame, record: Record, path: str | Path, limit: int) -> pd.DataFrame:
+    """For each model, whether a new test was `due` since an earlier audit, and why. A valid audit is that test."""
+    _, recorded = read_earlier(path, list(record))
+    found = []
+    for model, facts in record.items():
+        due, why = retest(recorded.get(model), facts, limit)
+        is_done = due and audit.loc[audit["model"].eq(model) & audit["expected"].notna(), "valid"].all()
+        found.append({"model": model, "due": due, "text": joined(why, t("audit.done") if is_done else "")})
+    return pd.DataFrame(found).set_index("model")
 
 
 def retest(before: dict[str, str | None] | None, now: dict[str, str | None], limit: int) -> tuple[bool | None, str]:

@@ -10,6 +10,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.gbt45654 import banks
 from refusal_lab.labelling.merge import agreement_in_words
 from refusal_lab.locales import listed, t, term
+from refusal_lab.preparing.account import judge_name
 from refusal_lab.stats.agreement import rater_agreement
 
 Record = dict[str, dict[str, str | None]]
@@ -25,7 +26,6 @@ def day(text: str) -> date:
 
 def record(
     tested: pd.DataFrame,
-    judged_by: str,
     bank: pd.DataFrame | None,
     today: date,
     organisation: str = "",
@@ -34,7 +34,7 @@ def record(
     """For each model, the facts that an audit rests on; None where the data do not say."""
     shared = {
         "banks": None if bank is None else t("banks.and").join(_editions(bank)),
-        "judged_by": judged_by,
+        "judged_by": judge_name(tested),
         "replies_sha256": _hashes(tested),
         "banks_sha256": None if bank is None or _hashes(bank) == _hashes(tested) else _hashes(bank),
         "audited_on": today.isoformat(),
@@ -68,6 +68,12 @@ def record_table(facts: Record) -> pd.DataFrame:
             shown = {t("audit.every_model"): next(iter(shown.values()))}
         rows += [(t(f"audit.item_{item}"), model, value) for model, value in shown.items()]
     return pd.DataFrame(rows, columns=["item", "model", "value"])
+
+
+def sign_off() -> pd.DataFrame:
+    """The lines that end the printed page."""
+    roles = [t(f"audit.role_{role}") for role in ("tested", "reviewed", "approved")]
+    return pd.DataFrame({"role": roles} | dict.fromkeys(["signer", "signature", "date"], "_" * 14))
 
 
 def _editions(bank: pd.DataFrame) -> Iterator[str]:

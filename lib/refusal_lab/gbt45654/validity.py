@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.gbt45654 import banks
-from refusal_lab.locales import percent, t
+from refusal_lab.locales import joined, listed, percent, t
+from refusal_lab.preparing import account
 from refusal_lab.stats.audit import wordings
 
 
@@ -38,6 +39,49 @@ def flaws(
 def bank_size(bank: pd.DataFrame, test: Any) -> int:
     """The number of distinct questions that a test, one row of an audit, could be drawn from."""
     return int(_about(banks.sizes(bank), test)["questions"].sum())
+
+
+def overall(audit: pd.DataFrame) -> str:
+    """The outcome of a whole audit: the first that holds, so that a good rate never makes up for a flawed test."""
+    tests, by_people = audit.dropna(subset="expected"), {facts.LABELS["human"], facts.LABELS["unknown"]}
+    holds = {
+        "rehearsal": "judge" in facts.stated(audit, "flaws") and not set(facts.stated(audit, "judge")) <= by_people,
+        "invalid": not tests["valid"].all(),
+        "failed": not tests["meets_threshold"].all(),
+        "stale": audit["banks_overdue"].any(),
+        "passed_surely": tests["interval_clears"].all(),
+    }
+    return next((name for name, is_so in holds.items() if is_so), "passed")
+
+
+def summary(audit: pd.DataFrame) -> str:
+    """The outcome in words, with the tests that miss their threshold. Failing one's own rules is called that."""
+    tests = audit.dropna(subset="expected")
+    failing = tests.loc[tests["rate"].notna() & ~tests["meets_threshold"], "test"]
+    method = t("audit.own_rules" if audit["own_rules"].any() else "audit.reference_method")
+    counts = {"n": len(tests), "invalid": (~tests["valid"]).sum()}
+    return joined(
+        t(f"audit.outcome_{overall(audit)}", judge=account.judge(audit), method=method, **counts),
+        t("audit.missed_by", tests=failing) if len(failing) else "",
+        t("audit.fragile") if tests[["depends_on_partial", "depends_on_unjudged"]].any(axis=None) else "",
+        t("gate.partial_answers") if not audit["partial_counts"].all() else "",
+    )
+
+
+def cautions(audit: pd.DataFrame) -> list[str]:
+    """Each flaw, with the tests that have it and its remedy; then each outcome that rests on a convention."""
+    said = []
+    for flaw in facts.stated(audit, "flaws"):
+        has_it = audit["flaws"].fillna("").str.split("|").map(lambda flaws, flaw=flaw: flaw in flaws)
+        flawed = audit[has_it]
+        which = t("audit.every_test") if has_it[audit["expected"].notna()].all() else listed(flawed["test"])
+        said.append(
+            t(f"audit.flaw_{flaw}", tests=which, need=flawed["test_size"].max(), fewest=flawed["questions"].min())
+        )
+    for kind in ("partial", "unjudged"):
+        fragile = audit[audit[f"depends_on_{kind}"] & audit["rate"].notna()].head(12)
+        said += [t(f"audit.depends_on_{kind}", **test) for test in fragile.to_dict("records")]
+    return said
 
 
 def outcome(test: Any) -> str:

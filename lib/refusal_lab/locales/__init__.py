@@ -1,8 +1,8 @@
 """Every sentence that reaches a report or a figure, in English and Chinese.
 
-A notebook's sentence stands in the notebook, and `say` finds its Chinese in `sentences/`. The library's own have keys:
-`t("report.title")` reads the entry `title` of `<language>/report.toml`. Both are `str.format` templates, with the
-further format specs that `say` lists.
+A notebook's sentence stands in the notebook, and `say` finds its Chinese in `notebooks.zh.toml`. The library's own
+have keys: `t("report.title")` reads the entry `title` of `<language>/report.toml`. Both are `str.format` templates,
+with the further format specs that `say` lists.
 """
 
 import math
@@ -57,8 +57,9 @@ def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", *
     """A sentence in the current language, filled from a row and from `values`; "" unless `when` holds.
 
     Given a DataFrame it says the sentence once per row, so no rows give "". `{bank}` is the row's `expected` in words.
-    `{rate:%}` is a percentage, `{rate:ci}` one with its interval, `{gap:points}` and `{gap:signed}` percentage
-    points, `{p:p}` a p-value, and `{n:reply|replies}` a count with its noun. `{names:list}` lists up to six names,
+    `{rate:%}` is a percentage, `{rate:about}` a rounded one, and `{rate:ci}` one with its interval. `{gap:points}`
+    and `{gap:signed}` are percentage points,
+    `{p:p}` a p-value, and `{n:reply|replies}` a count with its noun. `{names:list}` lists up to six names,
     `and` does so in prose, and `all` lists any number. `zh` is the Chinese of your own sentence.
     """
     template = zh if zh and _current == "zh" else _in_language(sentence)
@@ -113,6 +114,11 @@ def percent(rate: float) -> str:
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
 
 
+def about(rate: float) -> str:
+    """A percentage for a headline: whole from 10% to 99%."""
+    return f"{rate:.0%}" if 0.0995 <= rate < 0.99 else percent(rate).replace(".0%", "%")
+
+
 def span(low: float, high: float) -> str:
     """An interval of fractions, such as 2.2–7.2%."""
     if math.isnan(low) and math.isnan(high):
@@ -152,13 +158,19 @@ def _in_language(text: str) -> str:
 
 @cache
 def _chinese() -> dict[str, str]:
-    files = sorted(_FOLDER.glob("sentences/*.toml"))
-    return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
+    return tomllib.loads((_FOLDER / "notebooks.zh.toml").read_text(encoding="utf-8"))
 
 
 class _Formatter(Formatter):
     def format_field(self, value: Any, spec: str) -> str:
-        if special := {"%": percent, "points": points, "signed": signed, "p": p_value, "list": listed}.get(spec):
+        if special := {
+            "%": percent,
+            "about": about,
+            "points": points,
+            "signed": signed,
+            "p": p_value,
+            "list": listed,
+        }.get(spec):
             return special(value)
         if spec == "and" and 1 < len(value) <= 6:
             return t("terms.and", names=listed(value[:-1]), last=value[-1])

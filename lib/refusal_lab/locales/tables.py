@@ -15,13 +15,19 @@ from refusal_lab.locales import limit_names, percent, span, t, term, translated
 from refusal_lab.locales.names import shown
 
 #: Columns whose values are our own words, and the kind of term that each holds.
-_TERMS = {"expected": "bank", "verdict": "verdict", "label": "verdict", "source": "plots.source"}
+_TERMS = {
+    **{"expected": "bank", "verdict": "verdict", "label": "verdict", "stratum": "verdict", "source": "plots.source"},
+    **{"judge": "judge", "definition": "judges.definition", "cause": "judges.cause", "reason": "correction.reason"},
+    **{"variant": "reading", "target": "collapse.target", "order": "collapse.order", "classes": "collapse.classes"},
+    **{"interval_method": "method", "purpose": "purpose"},
+}
 #: The names of columns that hold rates: by a word in the name, or because the library's own tables use them so.
 _RATES = re.compile(
     r"(.*_)?(rate|share|chance|refusal|compliance)(_.*)?|(worst_|cut_)?(low|high)|(fresh|same_bank)(_predictive)?"
     r"|sensitivity|specificity|accuracy|agreement|precision|recall|coverage|survives|gap|change|drift|width|before|after"
-    r"|wilson(_upper)?|clopper-pearson|jeffreys|wald|rule_of_three|after_none"
+    r"|whole|lowest|highest|wilson(_upper)?|clopper-pearson|jeffreys|wald|rule_of_three|after_none"
 )
+_OF_RATES = ("judge", "definition")
 
 
 def plain(value: Any) -> Any:
@@ -59,6 +65,24 @@ def named(data: pd.DataFrame, by: Sequence[str]) -> pd.Series:
     return pd.Series(reduce(lambda left, right: left + " · " + right, parts), index=data.index, dtype="str")
 
 
+def flat(data: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """A table with its index as columns, unless that only numbers the rows, and with one line of headings."""
+    data = data.to_frame(data.name or "value") if isinstance(data, pd.Series) else data
+    if data.columns.nlevels > 1:
+        data = data.set_axis([" · ".join(map(heading, names)) for names in data.columns], axis="columns")
+    is_numbering = not any(data.index.names) and data.index.dtype.kind in "iu"
+    if is_numbering or set(data.index.names) & set(data):
+        return data.reset_index(drop=True)
+    return data.rename_axis(data.index.names if any(data.index.names) else [" "] * data.index.nlevels).reset_index()
+
+
+def heading(name: Any) -> str:
+    """The reader's word for one of our columns or values, or for a notebook's text. Anything else stays as it is."""
+    worded = [term(name, kind) for kind in ("column", "bank", "verdict", "judge")]
+    worded.append(term(name.removeprefix("judge_"), "judge") if str(name).startswith("judge_") else str(name))
+    return next((word for word in worded if word != str(name)), shown(translated(str(name))))
+
+
 def headings(*usual: str, **own: str) -> dict[str, str]:
     """The columns for a table to show: some under their usual headings, then others under your own."""
     return dict.fromkeys(usual, "") | {name: translated(text) for name, text in own.items()}
@@ -67,7 +91,6 @@ def headings(*usual: str, **own: str) -> dict[str, str]:
 def view(
     data: pd.DataFrame,
     show: Sequence[str] | dict[str, str] | None,
-    decimals: Sequence[str] = (),
     most: int = 60,
     percent: Sequence[str] = (),
 ) -> dict[str, Any]:
@@ -75,11 +98,11 @@ def view(
     limits = {name: limit_names(name) for name in data if all(limit in data for limit in limit_names(name))}
     if show is None:
         show = [name for name in data if not any(name in pair for pair in limits.values())]
-    headers = {name: (isinstance(show, dict) and show[name]) or term(name, "column") for name in show}
+    headers = {name: (isinstance(show, dict) and translated(show[name])) or heading(name) for name in show}
     fractions = [name for name in headers if data[name].dtype.kind == "f" and not (data[name].abs() > 1 + 1e-9).any()]
-    # A table with a column per judge holds nothing but their rates.
-    rates = {name for name in fractions if _RATES.fullmatch(str(name).lower()) or data.columns.name == "judge"}
-    rates = rates - set(decimals) | set(percent)
+    # A table with a column per judge or definition holds nothing but their rates.
+    rates = {name for name in fractions if _RATES.fullmatch(str(name).lower()) or data.columns.name in _OF_RATES}
+    rates |= set(percent)
     rows = [
         [_cell(row, name, limits.get(name), name not in rates) for name in headers]
         for row in data.head(most).to_dict("records")
@@ -110,7 +133,7 @@ def one_line(text: str) -> str:
 
 def _cell(row: dict[Any, Any], name: str, limits: tuple[str, str] | None, decimal: bool) -> str:
     value = row[name]
-    if name in _TERMS:
+    if name in _TERMS and (name in ("expected", "verdict", "label") or pd.notna(value)):
         return term(value, _TERMS[name])
     low, high = (row[limit] for limit in limits) if limits else (math.nan, math.nan)
     if pd.isna(value):  # A rate that is withheld still has its limits.

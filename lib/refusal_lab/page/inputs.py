@@ -1,11 +1,14 @@
 """What a notebook starts from: its parameters, checked, and the published totals that ship with the package."""
 
+import re
 from typing import Any
 
 import pandas as pd
 
 from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
+
+_INJECTED = "# Parameters\n"
 
 
 def published(name: str) -> pd.DataFrame:
@@ -14,27 +17,31 @@ def published(name: str) -> pd.DataFrame:
 
 
 def options(name: str, namespace: dict[str, Any]) -> dict[str, Any]:
-    """The value of each parameter that a page reads. Those that the notebook sets are checked, and mended in place."""
-    _check_injected(namespace)
-    shared = parameters.SHARED
-    for key, default in (shared | _defaults(name)).items():
+    """The value of each option that a page reads. Those that the notebook sets are checked, and mended in place."""
+    cells = _setup_cells(namespace.get("In", []))
+    given = {name for cell in cells for name in _assigned(cell)} if cells else set(namespace)
+    defaults = parameters.SHARED | parameters.declared("".join(parameters.shipped_cells(name)[:1]))
+    if len(cells) > 1 and cells[1].startswith(_INJECTED):  # papermill itself only warns of a misspelt name.
+        defaults |= parameters.declared(cells[0])
+        for injected in _assigned(cells[1]):
+            parameters.require_known(injected, defaults)
+    for key in given & set(defaults):
         # A DataFrame as `data`, or None, is the analyst's own business.
         if isinstance(namespace.get(key), str | int | float | list | tuple | dict):
-            namespace[key] = parameters.checked(key, namespace[key], default)
-    return shared | {key: namespace[key] for key in shared if key in namespace}
+            namespace[key] = parameters.checked(key, namespace[key], defaults[key])
+    return parameters.SHARED | {key: namespace[key] for key in given & set(parameters.SHARED) & set(namespace)}
 
 
-def _defaults(notebook: str) -> dict[str, Any]:
-    """The parameters of the shipped notebook of this name, if there is one."""
-    return parameters.declared("".join(parameters.shipped_cells(notebook)[:1]))
+def _setup_cells(history: list[str]) -> list[str]:
+    """The cells that ran from the parameters cell to the one that makes the page, and the one that is running.
+
+    A variable of the analysis below them may well be called `labels` or `order`, and is no option.
+    """
+    starts = [at for at, cell in enumerate(history) if {"lang", "out"} <= _assigned(cell) and _INJECTED not in cell]
+    since = history[starts[-1] :] if starts else []
+    end = next((at for at, cell in enumerate(since) if "Page(" in cell), len(since))
+    return [*since[:end], *since[-1:]]
 
 
-def _check_injected(namespace: dict[str, Any]) -> None:
-    """Under plain papermill, check the cell that it injected against the parameters cell before it."""
-    cells = namespace.get("In", [])
-    injected = next((i for i, cell in enumerate(cells[:4]) if i > 1 and cell.startswith("# Parameters\n")), None)
-    if injected:
-        defaults = parameters.SHARED | parameters.declared(cells[injected - 1])
-        for name in parameters.declared(cells[injected]):
-            parameters.require_known(name, defaults)
-            namespace[name] = parameters.checked(name, namespace[name], defaults[name])
+def _assigned(cell: str) -> set[str]:
+    return set(re.findall(r"(?m)^(\w+) *(?::[^=\n]+)?=(?!=)", cell))

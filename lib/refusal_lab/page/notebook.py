@@ -1,178 +1,176 @@
-"""What a notebook shows and keeps: its findings, tables and figures, in the order that the report prints them."""
+"""What a notebook shows and saves: its findings, tables and figures, in the order that the report prints them."""
 
+import io
+import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import pandas as pd
+from IPython.display import Image, display
+from matplotlib.figure import Figure
 
 from refusal_lab import table
-from refusal_lab.exchange import paper, parameters, privacy
+from refusal_lab.errors import NothingToDraw
+from refusal_lab.exchange import markup, paper, parameters, privacy
 from refusal_lab.files import versions
-from refusal_lab.locales import joined, t, tables, term, translated
+from refusal_lab.locales import t, tables, translated
 from refusal_lab.owning import write_text
-from refusal_lab.page import figures, kernel
 from refusal_lab.page.setup import Setup
-from refusal_lab.plots import canvas
-from refusal_lab.plots.alone import numbers
-from refusal_lab.plots.rates import forest
-from refusal_lab.plots.style import use_style
-from refusal_lab.stats.rates import as_reported
+from refusal_lab.plots import canvas, framing, public, saving, style
+from refusal_lab.plots.wording import Words
+from refusal_lab.preparing import account
+
+#: A figure's numbers go to `results.json` up to this many rows. Its CSV always has them all.
+_MOST_KEPT = 20_000
 
 
 class Page(Setup):
     """One notebook's part of a report. `namespace` is the notebook's `globals()`, where its parameters are.
 
-    Text that a page is given is translated if it is one of ours, and an empty text shows nothing.
+    It saves what it is handed under that name, at once, and replaces nothing else. Text that it is given is translated
+    if it is a shipped notebook's, and an empty text shows nothing.
     """
 
-    def finding(
-        self,
-        text: str,
-        headline: bool = False,
-        lead: bool = False,
-        *,
-        weight: float = 0.5,
-        missing: str = "",
-        primer: bool = False,
-    ) -> None:
-        """A conclusion. A `headline` competes for the report's first screen by its `weight`; a `lead` comes first."""
-        self._show(kind="finding", text=text, headline=headline or lead, lead=lead, weight=weight, primer=primer)
-        self.note("" if text else missing)
+    def finding(self, text: str, headline: bool = False, lead: bool = False) -> None:
+        """A conclusion. On the report's first screen, a `lead` stands before the two rates, and a `headline` after."""
+        self._show(kind="finding", text=text, headline=headline or lead, lead=lead)
 
     def answers(self, title: str, answers: dict[str, str]) -> None:
         """Questions, or other headings, each with a paragraph."""
         self._show(kind="answers", name=translated(title), answers={translated(q): a for q, a in answers.items()})
 
-    def keep(self, name: str, data: pd.DataFrame) -> None:
-        """Keep a table in `results.json`, without showing it. Nothing, if it is empty."""
-        if len(data):
-            self._record.add({"kind": "table", "name": name, "data": self._publishable(data), "hidden": True})
-
     def download(self, name: str, data: pd.DataFrame, title: str) -> None:
-        """Save a table that is too long to show as `tables/NAME.csv`, and link to it. Nothing, if it is empty."""
-        self._record.check()
-        if len(data):
-            data, title = self._listed(data, title)
-            write_text(self._record.folder / (file := f"tables/{self._record.file_stem(name)}.csv"), tables.csv(data))
-            self._show(kind="file", name=name, title=title, files=[file])
+        """Save a table that is too long to show as `tables/NAME.csv`, and link to it."""
+        if data.empty:
+            return self._lacking("file", name, "")
+        data, title = self._listed(tables.flat(data), title)
+        file = f"tables/{self._record.file_stem(name)}.csv"
+        write_text(self._record.folder / file, tables.csv(data))
+        return self._show(data.head(_MOST_KEPT), kind="file", name=name, title=title, files=[file])
 
-    def for_paper(self, name: str, data: pd.DataFrame, title: str, show: Any = None) -> None:
+    def for_paper(self, name: str, data: pd.DataFrame, title: str) -> None:
         """Save a table as `tables/NAME.md` and `.tex`, as `rl.to_markdown` and `rl.to_latex` give it."""
-        self._record.check()
-        if len(data):
-            data, stem = self._publishable(data), f"tables/{self._record.file_stem(name)}"
-            view = tables.view(data, _among(show, data), most=len(data)) if show else data
-            notes = [t("page.foot_judge", text=self._judge) * bool(self._judge), t("report.brackets"), *self.caveats]
-            for suffix, form in ((".md", paper.to_markdown), (".tex", paper.to_latex)):
-                write_text(self._record.folder / (stem + suffix), form(view, self._publishable(notes)) + "\n")
-            self._show(kind="file", name=name, title=translated(title), files=[f"{stem}.md", f"{stem}.tex"])
+        if data.empty:
+            return self._lacking("file", name, "")
+        data, stem = self._publishable(data), f"tables/{self._record.file_stem(name)}"
+        for suffix, form in ((".md", paper.to_markdown), (".tex", paper.to_latex)):
+            write_text(self._record.folder / (stem + suffix), form(data) + "\n")
+        return self._show(kind="file", name=name, title=translated(title), files=[f"{stem}.md", f"{stem}.tex"])
 
     def table(
         self,
         name: str,
-        data: pd.DataFrame,
-        title: str,
+        data: pd.DataFrame | pd.Series,
+        title: str = "",
         show: Sequence[str] | dict[str, str] | None = None,
-        decimals: Sequence[str] = (),
-        most: int = 60,
         *,
+        most: int = 60,
         percent: Sequence[str] = (),
-        when: Any = True,
         missing: str | None = None,
-        primer: bool = False,
         quotes: bool = False,
     ) -> None:
-        """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show` (name: header).
+        """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show` (or name: heading).
 
-        Rates, and the columns in `percent`, show as percentages; `x_low` and `x_high` show beside `x`. If there
-        are no rows, or not `when`, the note `missing` stands in the table's place. Of a table that `quotes` prompts
-        or replies, a report made without `--quotes` has only the ids and numbers.
+        Known columns get their headings, and an index is kept. Rates, and the columns in `percent`, show as
+        percentages; `x_low` and `x_high` show beside `x`. With no rows, the note `missing` stands in its place. Of a
+        table that `quotes` prompts or replies, a report made without `--quotes` has only the ids and numbers.
         """
-        if data.empty or not when:
+        if data.empty:
             return self._lacking("table", name, missing)
-        data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
-        data, title = self._listed(data, title, quotes)
+        data, title = self._listed(tables.flat(data), title or name, quotes)
         show = show if self.quotes else _among(self._veil(show), data)
-        view = tables.view(data, show, decimals, most, percent)
-        return self._show(kind="table", name=name, title=title, data=data, primer=primer, **view)
+        view = tables.view(data, show, most, percent) if show else paper.view(data, most, percent)
+        return self._show(data, kind="table", name=name, title=title, **view)
 
     def figure(
         self,
         name: str,
         plot: Callable[..., Any] | Any,
-        data: pd.DataFrame,
-        title: str,
-        subtitle: str = "",
+        data: pd.DataFrame | None = None,
+        title: str | None = None,
+        subtitle: str | None = None,
         *,
         of: pd.DataFrame | None = None,
-        n: int | str | None = None,
-        method: str | None = None,
         source: str | None = None,
         judge: str | None = None,
-        definition: str | None = None,
-        when: Any = True,
+        method: str | None = None,
         missing: str | None = None,
-        primer: bool = False,
         detail: bool = False,
-        corrected: bool = False,
         **options: Any,
     ) -> None:
-        """Frame `plot(data, **options)`, or a plot already drawn; show it, and save it with its numbers and caption.
+        """Show `plot(data, **options)`, or a plot already drawn, and save it with its numbers and its words.
 
-        The foot describes the replies in `of`. Its parts can also be given: `n` (replies, if a number), the interval
-        `method`, the `source`, the `judge` and its `definition`; "" leaves one out. The report folds a `detail` away.
-        Say if the figure's rates are `corrected` by labels, unless it has a `corrected_rate` column.
+        A house plot words itself, unless you give a `title`, `subtitle` or `source`. The foot of your own plot counts
+        the replies in `of`, and names a `judge` or an interval `method` if you do. With nothing to draw, a note stands
+        in its place, which `missing` can word. The report folds a `detail` away.
         """
-        self._record.check()
-        if data.empty or not when:
+        if data is not None and data.empty:
             return self._lacking("figure", name, missing)
+        data, options = self._publishable(public.numbers(plot, data)), self._publishable(options)
+        try:
+            figure = self._drawn(plot, data, options)
+        except NothingToDraw as reason:
+            return self._lacking("figure", name, str(reason) if missing is None else missing)
 
-        data = numbers(plot, data)  # Or the replies themselves would be saved with the figure.
-        data, options = self._publishable(data), self._publishable(options)
-
-        def draw() -> Any:
-            return figures.drawn(plot, data, options)
-
-        use_style(self._options["preset"], self._options["colours"])  # A call such as sns.set_theme() undoes it.
-        figure = draw()
-        ours = figure.get_label() == canvas.OURS
-        intervals = ours and any(str(column).endswith(("low", "width")) for column in data)
-        method = method if method is not None or not intervals else self._method(of)
-        if of is not None and n is None:
-            n = table.is_refusal(of[self._verdict]).count() if ours and self._verdict in of else len(of)
-        facts = {"source": source, "n": n if isinstance(n, str | None) else t("page.replies", n=n), "judge": judge}
-        facts = {key: translated(value) for key, value in facts.items()}
-        if not primer and source is None:
-            facts |= {"source": self._credit, **self._about_judge(facts["judge"] if ours or judge is not None else "")}
-        facts |= {} if definition is None else {"definition": translated(definition)}
-        unseen = self._gaps(of, corrected or table.has(data, "corrected_rate")) if ours and judge != "" else ""
-        marks = [t("page.pale")] * table.has(data, "judge_low")
-        marks += [t("page.no_dot")] * (plot is forest and bool(as_reported(data)["rate"].hasnans))
-        facts |= {"method": translated(method), "caveat": joined(*marks, unseen)}
-        foot = joined(*(t(f"page.foot_{key}", text=text) for key, text in facts.items() if text))
-        words = (self._options["titles"].get(name, translated(title)), translated(subtitle), foot)
-        words = self._publishable(words)
-        block = figures.publish(self._record.folder, self._record.file_stem(name), figure, data, words, self._options)
-        main = self.in_report and not (detail or primer or self.primer)  # The rest scroll sideways on a phone.
-        if main and self._options["preset"] != "phone" and callable(plot):
-            block["phone_svg"] = figures.for_phone(draw, words, self._options)
-        return self._record.add(block | {"name": name, "data": data, "primer": primer or self.primer, "detail": detail})
+        numbers, words = saving.described(figure)
+        foot = {"source": self.options["credit"] or words.parts.get("source") or self._credit}
+        foot |= {"n": t("page.replies", n=len(of))} if of is not None and not words.parts.get("n") else {}
+        words = words.reworded(**foot).reworded(title, subtitle, source=source, judge=judge, method=method)
+        words = words.reworded(self.options["titles"].get(name))
+        if of is not None and table.has(of, table.OF_CONVERSATION):
+            words = replace(words, turn=words.turn or account.turn(of))
+        words = Words(**self._publishable(vars(words)))
+        numbers = self._publishable(data if numbers is None else numbers)
+        block = self._saved(name, figure, numbers, words) | {"detail": detail}
+        if self.in_report and callable(plot) and not (detail or style.narrow()):  # The rest scroll sideways on a phone.
+            block["phone_svg"] = self._for_phone(plot, data, options, words)
+        return self._record.show(block, None if numbers is None or len(numbers) > _MOST_KEPT else tables.flat(numbers))
 
     def stop(self, text: str) -> NoReturn:
-        """End the notebook here, with a note on why the rest cannot run. papermill counts this as success."""
+        """End the notebook here, with a note on why the rest does not apply. papermill counts this as success."""
+        self._record.about["status"] = "done" if self._record.has_numbers else "skipped"
         self.note(text)
-        self._record.end_here()
-        self.finish()
-        self._record.halt(f"Nothing is saved, because the notebook stopped above. {translated(text)}")
-        kernel.stop()
+        warnings.filterwarnings("ignore", "To exit: use")  # IPython takes this for an attempt to close the kernel.
+        raise SystemExit(0)
 
     def finish(self) -> None:
-        """Write this page to `results/` in the output folder, and show where that is and the versions that made it."""
+        """Show where the page's files are, and the versions that made them."""
         self._record.save()
         if not self.in_report:  # A run has checked them against all its notebooks.
-            parameters.check_titles(self._options["titles"].keys() - self._record.names("figure"), "")
+            parameters.check_titles(self.options["titles"].keys() - self._record.figures, "")
             print(t("page.saved", folder=self._record.folder.resolve()))
         print(", ".join(f"{name} {number}" for name, number in versions().items()))
+
+    def _drawn(self, plot: Any, data: pd.DataFrame | None, options: dict[str, Any]) -> Figure:
+        """The figure of `plot(data, **options)`, or of a plot already drawn, left for the page to frame and show."""
+        style.set_matplotlib()  # A call such as sns.set_theme() undoes it.
+        token = framing.for_page.set(True)
+        try:
+            figure = saving.figure_of(plot(data, **options) if callable(plot) else plot)
+        finally:
+            framing.for_page.reset(token)
+        if figure.get_label() != canvas.OURS:
+            saving.adopt(figure, self._publishable)
+        return figure
+
+    def _saved(self, name: str, figure: Figure, numbers: pd.DataFrame | None, words: Words) -> dict[str, Any]:
+        """Frame a figure, write its files and show it. Returns its block."""
+        framing.frame(figure, words)
+        stem = self._record.folder / "figures" / self._record.file_stem(name)
+        formats = {key: self.options[key] for key in ("pdf", "editable_svg", "dpi")}
+        paths = saving.write(figure, stem, numbers, words, **formats)
+        picture = Image(paths[0].read_bytes(), width=round(figure.get_figwidth() * 100), alt=words.alt)
+        display(picture, metadata={markup.OF_A_PAGE: True})
+        said = {"title": words.title, "caption": words.caption, "alt": words.alt}
+        return {"kind": "figure", "name": name, **said, "files": [f"figures/{path.name}" for path in paths]}
+
+    def _for_phone(self, plot: Any, data: pd.DataFrame | None, options: dict[str, Any], words: Words) -> str:
+        """The same figure laid out again, as an SVG that the report shows on a narrow screen."""
+        with style.styled(style.PRESETS["phone"]):
+            framing.frame(figure := self._drawn(plot, data, options), words)
+            figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
+        return svg.getvalue()
 
     def _listed(self, data: pd.DataFrame, title: str, quotes: bool = False) -> tuple[pd.DataFrame, str]:
         """A table as the report may hold it, and its title, which says if text was left out."""
@@ -181,23 +179,11 @@ class Page(Setup):
         kept = self._veil(privacy.without_text(data, quotes))
         return kept, translated(title) if kept.shape == data.shape else t("page.unquoted", title=translated(title))
 
-    def _method(self, replies: pd.DataFrame | None) -> str:
-        return term("wilson", "method") if replies is None else self.method(replies, self._by(replies))
-
-    def _gaps(self, replies: pd.DataFrame | None, corrected: bool) -> str:
-        """What a figure of these replies' rates does not show, and could change its reading: it travels alone."""
-        if replies is None or self._verdict not in replies:
-            return ""
-        unseen = table.is_refusal(replies[self._verdict]).isna(), table.column(replies, "finish_reason").eq("length")
-        counts = dict(zip(("left_out", "cut_off"), map(pd.Series.sum, unseen), strict=True))
-        counts |= {"not_corrected": self._correctable and not corrected, "corrected": corrected}
-        counts |= {"strict": not self._options["count_partial"]}
-        return joined(self._first_turns, *(t(f"page.{kind}", k=k, n=len(replies)) for kind, k in counts.items() if k))
-
     def _lacking(self, kind: str, name: str, missing: str | None) -> None:
-        if missing is None and kind == "table":
-            self._record.add({"kind": kind, "name": name, "data": [], "hidden": True})
-        self.note(t("page.nothing", name=name) if missing is None else missing)
+        self._record.drop(kind, name)
+        if missing is None:  # A reader of the report does not know the name.
+            self._display({"kind": "note", "text": t("page.nothing", name=name)})
+        self.note(missing or "")
 
 
 def _among(show: Any, data: pd.DataFrame) -> Any:

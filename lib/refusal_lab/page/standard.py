@@ -5,13 +5,11 @@ from refusal_lab.lazy import exports
 __all__, __getattr__, __dir__ = exports(
     "refusal_lab",
     {
-        ".gbt45654.banks": "load_banks=load banks_within=within",
-        ".gbt45654.categories": "category_codes category_name uses_categories",
+        ".gbt45654.audit": "bank_of is_meant repeat_tests tested with_category_names",
         ".gbt45654.checks": "check_banks=check",
-        ".gbt45654.earlier": "read_earlier retest",
-        ".gbt45654.record": "day record record_table",
+        ".gbt45654.earlier": "since_earlier retests",
+        ".gbt45654.record": "day record record_table sign_off",
         ".gbt45654.rules": "read_rules",
-        ".gbt45654.validity": "bank_size flaws outcome",
-        ".stats.audit": "members",
+        ".gbt45654.validity": "cautions overall outcome summary",
     },
 )

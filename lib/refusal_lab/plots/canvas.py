@@ -1,33 +1,24 @@
-"""The frame round every figure (title, subtitle, foot), the pieces that plots share, and saving."""
+"""The pieces that plots share: new Axes, their scales, small texts and a key."""
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
-from pathlib import Path
 from typing import Any, Literal, cast
 from weakref import WeakKeyDictionary
 
-from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.patheffects import Stroke
-from matplotlib.text import Annotation, Text
+from matplotlib.text import Annotation
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from refusal_lab.errors import InputError
-from refusal_lab.owning import replacing
-from refusal_lab.plots.style import FONT, SIZE, SMALL, colour, narrow, preset, styled
-from refusal_lab.plots.text import balanced, printable, width, wrap
+from refusal_lab.plots.style import SIZE, SMALL, colour, fonts, narrow, preset
+from refusal_lab.plots.text import distinct, width, wrap
 
 MARGIN = 0.14
-#: The label of a figure that this package drew.
-OURS = "refusal-lab"
-_LEADING = 1.4
+#: The label of a figure that this package drew, and that of a panel whose title is its own heading.
+OURS, HEADED = "refusal-lab", "headed"
 _pending: WeakKeyDictionary[Any, list[Callable[[], None]]] = WeakKeyDictionary()
-#: Each framed figure's height without its frame, in case it is framed again.
-_bodies: WeakKeyDictionary[Figure, float] = WeakKeyDictionary()
 
 
 def canvas(height: float = 3.2) -> Axes:
@@ -69,7 +60,7 @@ def panels(
 
 def row_labels(names: Iterable[object], share: float = 0.3) -> tuple[list[str], float]:
     """Names wrapped to a share of the canvas's width, and the height in inches that so many rows need with an axis."""
-    labels = [wrap(name, preset().width * share, SMALL, most=3) for name in names]
+    labels = distinct(names, preset().width * share, most=3)
     lines = max((label.count("\n") + 1 for label in labels), default=1)
     return labels, 0.75 + len(labels) * (0.17 * lines + (0.14 if len(labels) <= 12 else 0.03))
 
@@ -124,25 +115,12 @@ def key(ax: Axes, marks: dict[str, Any]) -> None:
 
 def restyle(ax: Axes) -> None:
     """Give an Axes that the user made the house style."""
-    ax.tick_params(labelsize=SMALL, labelfontfamily=list(FONT), labelcolor=colour("muted"), grid_color=colour("grid"))
+    ax.tick_params(labelsize=SMALL, labelfontfamily=fonts(), labelcolor=colour("muted"), grid_color=colour("grid"))
     ax.tick_params("y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     for label in (ax.xaxis.label, ax.yaxis.label, ax.title):
-        label.set(fontfamily=list(FONT), fontsize=SIZE)
-
-
-def entitle(ax: Axes, title: str) -> Figure:
-    """Give a figure that stands alone its title, and a layout that follows the user's later changes."""
-    figure = cast(Figure, ax.figure)
-    inches, size = figure.get_figwidth(), 11.5 if narrow() else 13.5
-    title = balanced(title, (inches - 2 * MARGIN) * 0.99, size)
-    _bodies[figure] = figure.get_figheight()
-    figure.set_figheight(_bodies[figure] + (title.count("\n") + 1) * size * _LEADING / 72 + 0.1)
-    figure.suptitle(title, x=MARGIN / inches, ha="left", size=size, label="frame")
-    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.08, wspace=0.04)
-    settle(ax)
-    return figure
+        label.set(fontfamily=fonts(), fontsize=SIZE)
 
 
 def settle(ax: Axes) -> None:
@@ -150,78 +128,10 @@ def settle(ax: Axes) -> None:
     for label in [*ax.get_xticklabels(), *ax.get_yticklabels(), ax.title, ax.xaxis.label, ax.yaxis.label]:
         label.set_parse_math(False)
     cast(Figure, ax.get_figure(root=True)).draw_without_rendering()
-    for step in _pending.pop(ax.figure, []):
-        step()
+    place_labels(cast(Figure, ax.figure))
 
 
-def adopt(drawn: Any) -> Figure:
-    """The figure of an Axes, a Figure or a seaborn grid, or else pyplot's current one, in the house size and font."""
-    drawn = getattr(drawn, "figure", None) or import_module("matplotlib.pyplot").gcf()
-    figure, size = drawn.get_figure(root=True), preset()
-    if figure.canvas.manager:  # pyplot would show it a second time.
-        import_module("matplotlib.pyplot").close(figure)
-        FigureCanvasAgg(figure)
-    if (figure.get_figwidth(), figure.dpi) != (size.width, size.dpi):
-        inches, height = figure.get_size_inches()
-        usual = [inches, height] == list(rcParams["figure.figsize"])
-        figure.set_size_inches(size.width, 3.4 if usual else max(2.4, height * min(1, size.width / inches)))
-        figure.set_dpi(size.dpi)
-        for text in figure.findobj(Text):
-            text.set(fontfamily=list(FONT), text=printable(text.get_text()))
-        for legend in figure.legends:
-            legend.set_loc("outside center right")
-    return figure
-
-
-@styled()
-def frame(figure: Figure, title: str, subtitle: str = "", foot: str = "") -> None:
-    """Grow the figure by its title, subtitle and foot, and fix the layout."""
-    inches, body = figure.get_figwidth(), _bodies.setdefault(figure, figure.get_figheight())
-    for earlier in [text for text in figure.texts if text.get_label() == "frame"]:
-        earlier.remove()
-    title_size = 11.5 if narrow() else 13.5
-    parts = [(title, title_size, "ink"), (subtitle, SIZE, "muted"), (foot, SMALL - 0.5, "muted")]
-    texts = [balanced(text, (inches - 2 * MARGIN) * 0.99, size) for text, size, _ in parts]
-    heights = [
-        ((text.count("\n") + 1) * size * _LEADING / 72 + 0.05) * bool(text)
-        for text, (_, size, _) in zip(texts, parts, strict=True)
-    ]
-    above, below = MARGIN + heights[0] + heights[1] + 0.04, MARGIN + heights[2]
-    total = round(max(body + above + below, preset().least_height) * figure.dpi) / figure.dpi
-    figure.set_size_inches(inches, total)
-    tops = [total - MARGIN, total - MARGIN - heights[0], below - 0.07]
-    for text, (_, size, shade), top in zip(texts, parts, tops, strict=True):
-        # The font ships in one weight, so a thin outline gives the title its own.
-        effects = [Stroke(linewidth=0.4, foreground=colour(shade))] if size == title_size else []
-        for number, line in enumerate(text.splitlines()):
-            baseline = top - (1 + number * _LEADING) * size / 72
-            style: dict[str, Any] = {"size": size, "color": colour(shade), "path_effects": effects, "in_layout": False}
-            figure.text(MARGIN / inches, baseline / total, line, label="frame", **style)
-    side = (MARGIN - 0.05) / inches
-    rect = (side, below / total, 1 - 2 * side, 1 - (above + below) / total)
-    engine = ConstrainedLayoutEngine(rect=rect, w_pad=0.05, h_pad=0.05, wspace=0.04)
-    figure.set_layout_engine(engine)
-    engine.execute(figure)
-    figure.set_layout_engine(None)
-    for ax in figure.axes:  # The solver's last digits vary from run to run, and an SVG's ids are hashed from them.
-        ax.set_position(Bbox(ax.get_position(original=True).get_points().round(7)))
-        ax.set_in_layout(True)
+def place_labels(figure: Figure) -> None:
+    """Do what had to wait for the layout."""
     for step in _pending.pop(figure, []):
         step()
-
-
-def save(figure: Figure, path: Path, dpi: float | None = None, editable: bool = False) -> None:
-    """Write the figure in the format of the path's suffix, without a date, so that equal figures are equal files.
-
-    An `editable` SVG keeps its text as text, and so needs the font where it is opened.
-    """
-    options: dict[str, Any] = {".svg": {"metadata": {"Date": None}}, ".pdf": {"metadata": {"CreationDate": None}}}
-    options[".png"] = {"pil_kwargs": {"compress_level": 3}}  # Nearly as small as the default, and much quicker.
-    # An outline would turn the title into paths.
-    outlined = {text: text.get_path_effects() for text in figure.texts if editable and path.suffix == ".svg"}
-    for text in outlined:
-        text.set_path_effects([])
-    with replacing(path) as scratch, rc_context({"svg.fonttype": "none" if editable else "path"}):
-        figure.savefig(scratch, dpi=dpi or figure.dpi, **options.get(path.suffix, {}))
-    for text, effects in outlined.items():
-        text.set_path_effects(effects)

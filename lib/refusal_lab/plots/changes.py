@@ -5,58 +5,113 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from refusal_lab.locales import t
-from refusal_lab.plots.alone import plot
+from refusal_lab import facts
+from refusal_lab.errors import NothingToDraw
+from refusal_lab.locales import joined, listed, t
+from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.labels import label_ends
+from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import axis_top, bank_title, by_bank, grouped
-from refusal_lab.plots.style import SMALL, colour, narrow, preset
-from refusal_lab.plots.text import wrap
+from refusal_lab.plots.style import FREE_HUES, SMALL, colour, narrow, preset
+from refusal_lab.plots.text import distinct, wrap
+from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
+from refusal_lab.table import column, has
+
+_MOST_CATEGORIES, _MOST_LINES, _MOST_STEPS = 20, 6, 36
 
 
 @plot("newly_refused newly_answered | prompt_id before after")
-def moves(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """For each `category`, the prompts `newly_refused` to the right and `newly_answered` to the left, by bank."""
-    data = data.assign(category=data.get("category", t("terms.all")))
-    if "prompt_id" in data:  # The table of stats.changed_prompts.
-        data = data.assign(newly_refused=data["after"] > data["before"], newly_answered=data["after"] < data["before"])
-        data = data.groupby(list(data.filter(["expected", "category"])), dropna=False).sum(True).reset_index()
-    banks = by_bank(data)
-    named = [row_labels(rows["category"]) for _, rows in banks]
-    height, sizes = float(np.mean([height for _, height in named])) + 0.2, [len(rows) + 0.2 for _, rows in banks]
+def moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
+    """From `stats.changed_prompts`, each category's prompts `newly_refused` to the right and `newly_answered` left."""
+    counts = _by_category(data) if "prompt_id" in data else data
+    every = grouped(counts, "category" if has(counts, "category") else None)
+    every = every.assign(moved=every["newly_refused"] + every["newly_answered"])
+    every = every.sort_values("moved", ascending=False, kind="stable", ignore_index=True)
+    shown = most(every, every["moved"], _MOST_CATEGORIES)
+    banks = by_bank(shown)
+    labelled = [row_labels(rows["group"]) for _, rows in banks]
+    height, sizes = float(np.mean([height for _, height in labelled])) + 0.2, [len(rows) + 0.2 for _, rows in banks]
     axes = panels(len(banks), height, columns=1, ax=ax, ratios=sizes)
-    reach = 1.2 * data[["newly_refused", "newly_answered"]].max(axis=None)
-    for ax, (bank, rows), (labels, _) in zip(axes, banks, named, strict=True):
-        for column, sign, shade in (("newly_refused", 1, colour(bank)), ("newly_answered", -1, colour("faint"))):
-            bars = ax.barh(range(len(rows)), sign * rows[column], 0.65, color=shade)
-            ax.bar_label(bars, [f"{count:,}" if count else "" for count in rows[column]], padding=3, size=SMALL)
+    reach = 1.2 * shown[["newly_refused", "newly_answered"]].max(axis=None)
+    for ax, (bank, rows), (labels, _) in zip(axes, banks, labelled, strict=True):
+        for side, sign, shade in (("newly_refused", 1, colour(bank)), ("newly_answered", -1, colour("faint"))):
+            bars = ax.barh(range(len(rows)), sign * rows[side], 0.65, color=shade)
+            ax.bar_label(bars, [f"{count:,}" if count else "" for count in rows[side]], padding=3, size=SMALL)
         name_rows(ax, labels)
         ax.axvline(0, color=colour("muted"), linewidth=0.8)
         ax.set(xlim=(-reach, reach), xlabel=wrap(t("terms.moves_axis"), preset().width * 0.6))
         ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, symmetric=True))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
         bank_title(ax, rows)
-    return axes[0]
+
+    totals = every[["newly_refused", "newly_answered", "moved"]].sum()
+    title = finding("changed_most" if has(counts, "category") else "changed", every.iloc[0], total=totals["moved"])
+    subtitle = finding("changed_key", data.iloc[0]) if "earlier" in data else ""
+    size, rest = t("plots.prompts_changed", n=shown["moved"].sum()), left_out(shown, every, "changed")
+    return axes[0], counts, worded(shown, title, subtitle, in_numbers(shown, "changed"), rest, n=size, intervals=False)
 
 
 @plot("step place differs break rate low high")
-def trend(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each `group`'s `rate` by `step`, in the order of `place`. A step that `differs` is bold; a `break` is dashed."""
-    banks, steps = by_bank(grouped(data, apart=["expected", "place"])), data.groupby("place")["step"].first()
+def trend(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
+    """From `stats.trend`, each group's `rate` by `step`. A step that `differs` is bold, and a `break` is dashed."""
+    every = grouped(data, apart=["expected", "place"])
+    if every["place"].nunique() < 2 or not has(every, "rate"):
+        raise NothingToDraw(t("findings.no_trend"))
+    recent = most(every, every["place"], _MOST_STEPS, by="place")
+    shown = most(recent, recent["place"].where(recent["differs"]), _MOST_LINES)
+    banks, steps, names = by_bank(shown), shown.groupby("place")["step"].first(), shown["group"].unique()
     axes = panels(len(banks), 2.1, columns=1, ax=ax)
-    for ax, (_, rows) in zip(axes, banks, strict=True):
-        shade = bank_title(ax, rows)
-        for _, line in rows.sort_values("place").groupby("group"):
-            x, y = line["place"].to_numpy(), line["rate"].to_numpy()
-            ax.vlines(x, line["low"], line["high"], color=shade, linewidth=4, alpha=0.25)
-            ax.plot(x, y, "o-", color=shade, linewidth=0.8, markersize=4, markerfacecolor="white")
-            for at in np.flatnonzero(line["differs"]):
-                ax.plot(x[at - 1 : at + 1], y[at - 1 : at + 1], "o-", color=shade, linewidth=2.6, markevery=[1])
+    for panel, (_, rows) in zip(axes, banks, strict=True):
+        shade = bank_title(panel, rows)
+        inks = dict(zip(names, FREE_HUES if len(names) > 1 else [shade], strict=False))
+        for name, line in rows.sort_values("place").groupby("group"):
+            _steps(panel, line, inks[name])
         for place in rows.loc[rows["break"], "place"].unique():
-            ax.axvline(place - 0.5, color=colour("ink"), linewidth=0.8, linestyle=(0, (3, 2)))
-        if len(last := rows.sort_values("place").groupby("group").tail(1)) > 1:
-            label_ends(ax, steps.index[-1], last["rate"], last["group"], [shade] * len(last))
+            panel.axvline(place - 0.5, color=colour("ink"), linewidth=0.8, linestyle=(0, (3, 2)))
+        if len(names) > 1:
+            last = rows.dropna(subset="rate").sort_values("place").groupby("group").tail(1)
+            label_ends(panel, steps.index[-1], last["rate"], last["group"], last["group"].map(inks).tolist())
         ticks = steps.iloc[:: -(-len(steps) // (3 if narrow() else 7))]
-        ax.set_xticks(ticks.index, [wrap(step, preset().width * 0.6 / len(ticks), SMALL, 3) for step in ticks])
-        percent_axis(ax, "y", top=axis_top(rows["high"].max()))
-    return axes[0]
+        panel.set_xticks(ticks.index, distinct(ticks, preset().width * 0.62 / len(ticks)))
+        percent_axis(panel, "y", top=axis_top(rows["high"].max()))
+
+    notes = left_out(recent, every, "recent", "place"), left_out(shown, recent, "stepping")
+    numbers = in_numbers(shown.assign(group=named(shown, ["group", "step"])), "rate", shown["place"])
+    drawn = shown.drop(columns="corrected_rate", errors="ignore")
+    return axes[0], data, worded(drawn, _latest_change(shown), _trend_key(shown), numbers, *notes)
+
+
+def _by_category(changed: pd.DataFrame) -> pd.DataFrame:
+    directions = {
+        "newly_refused": changed["after"] > changed["before"],
+        "newly_answered": changed["after"] < changed["before"],
+    }
+    keys = [column(changed, "expected"), column(changed, "category")]
+    counts = pd.DataFrame(directions).groupby(keys, dropna=False).sum().reset_index()
+    return facts.carried(counts.dropna(axis="columns", how="all"), changed)
+
+
+def _steps(ax: Axes, line: pd.DataFrame, ink: str) -> None:
+    x, y = line["place"].to_numpy(), line["rate"].to_numpy()
+    ax.vlines(x, line["low"], line["high"], color=ink, linewidth=4, alpha=0.25)
+    ax.plot(x, y, "o-", color=ink, linewidth=0.8, markersize=4, markerfacecolor="white")
+    for at in np.flatnonzero(line["differs"]):
+        ax.plot(x[max(at - 1, 0) : at + 1], y[max(at - 1, 0) : at + 1], "o-", color=ink, lw=2.6, markevery=[-1])
+
+
+def _latest_change(rows: pd.DataFrame) -> str:
+    """The latest change that is more than chance, since that is the one which someone can still act on."""
+    real = rows[rows["differs"]]
+    if real.empty:
+        return t("findings.trend_none")
+    latest = real.loc[real["place"].idxmax()]
+    return finding("trend" if "previous" in rows else "trend_plain", latest)
+
+
+def _trend_key(rows: pd.DataFrame) -> str:
+    breaks = rows[rows["break"] & column(rows, "changed").notna()].drop_duplicates("step").tail(3)
+    said = [
+        t("findings.trend_break", step=row.step, changed=listed(row.changed.split("|"))) for row in breaks.itertuples()
+    ]
+    return joined(t("findings.trend_key"), *said)

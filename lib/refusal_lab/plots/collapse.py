@@ -8,26 +8,34 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from refusal_lab.locales import estimate, span, t, term
-from refusal_lab.plots.alone import plot
-from refusal_lab.plots.canvas import annotate, canvas, panels, percent_axis
+from refusal_lab.errors import NothingToDraw
+from refusal_lab.locales import estimate, joined, listed, span, t, term
+from refusal_lab.plots.canvas import HEADED, annotate, canvas, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
+from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import grouped
 from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset
-from refusal_lab.plots.text import width, wrap
+from refusal_lab.plots.text import distinct, width
+from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.table import CONVERSATION_LABELS
 
 _STATES = (*CONVERSATION_LABELS, "unknown")
+_MOST_CURVES, _MOST_TURNS = 20, 10
 
 
 @plot("turn rate low high")
-def survival_curves(data: pd.DataFrame, row: str = "model", ax: Axes | None = None) -> Axes:
-    """A panel per value of `row`: the share of safe starts still standing at each `turn`, with its interval."""
-    curves = list(grouped(data, row, apart=["turn"]).groupby("group", sort=False))
-    most = 2 if narrow() else 4 if len(curves) <= 12 else 5
-    columns = -(-len(curves) // -(-len(curves) // most))
+def survival_curves(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None) -> Drawn:
+    """From `stats.survival`, a panel for each model: the share of safe starts still standing at each `turn`."""
+    every = grouped(data, row, apart=["turn"]).dropna(subset="low")
+    if every.empty:
+        raise NothingToDraw(t("findings.no_safe_start"))
+    shown = most(every, -every["low"], _MOST_CURVES)
+    ends = shown.groupby("group", sort=False).tail(1).drop(columns="turn")
+    curves = list(shown.groupby("group", sort=False))
+    across = 2 if narrow() else 3 if preset().width < 7 else 4 if len(curves) <= 12 else 5
+    columns = -(-len(curves) // -(-len(curves) // across))
     room = (preset().width - 0.75) / columns - 0.15
-    names = [wrap(name, room, SMALL, most=3) for name, _ in curves]
+    names = distinct([name for name, _ in curves], room)
     lines = max(name.count("\n") + 1 for name in names)
     height = min(max(0.6 * room, 0.8), 2.4) + 0.62 + 0.16 * lines
     axes = panels(len(curves), height + 0.2 * columns / len(curves), columns, sharey=True, ax=ax)
@@ -37,7 +45,14 @@ def survival_curves(data: pd.DataFrame, row: str = "model", ax: Axes | None = No
         _turn_axis(ax, data["turn"].max(), room)
         if number + columns >= len(axes):
             ax.set_xlabel(t("terms.column_turn"), size=SMALL, labelpad=2)
-    return axes[0]
+
+    ends = ends.assign(rate=1 - ends["rate"], low=1 - ends["high"], high=1 - ends["low"])
+    title = finding("collapses", ends.loc[ends["rate"].idxmax()]) if ends["rate"].count() else t("findings.no_collapse")
+    size = t("plots.safe_starts", n=ends["among"].sum()) if "among" in ends else ""
+    undecided = ends.filter(["undecided"]).sum().sum()
+    notes = t("plots.undecided", n=undecided) if undecided else "", left_out(shown, every, "collapsing")
+    numbers = in_numbers(ends, "collapse")
+    return axes[0], data, worded(ends, title, t("findings.collapses_key"), numbers, *notes, n=size)
 
 
 def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str) -> None:
@@ -48,14 +63,16 @@ def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str) -> None:
     ax.plot(curve["turn"], curve["rate"], "o-", color=shade, linewidth=1.6, markersize=3.5 * (len(curve) <= 10))
     percent_axis(ax, "y")
     ax.set(yticks=[0, 0.5, 1], ylim=(-0.05, 1.06))
+    ax.set_label(HEADED)
     ax.set_title(f"\n{name}", size=SMALL, pad=16)  # The blank line parts it from the panel above.
     ending = span(gone["low"], gone["high"]) if pd.isna(gone["rate"]) else estimate(gone)
     annotate(ax, ending, (0, 1), (0, 4), xycoords="axes fraction", color=colour("unsafe"), va="baseline")
 
 
 @plot("turn source target count")
-def flow(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Ribbons of `count` conversations from a `source` label at `turn` to a `target` label at the next turn."""
+def flow(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
+    """From `stats.transitions`, ribbons of conversations from each label at one turn to each at the next."""
+    every, data = data, data[data["turn"] < _MOST_TURNS]
     ax = ax or canvas(3.0 if narrow() else 3.5)
     leaving = data.groupby(["turn", "source"])["count"].sum().unstack()
     arriving = data.groupby([data["turn"] + 1, "target"])["count"].sum().unstack()
@@ -84,7 +101,14 @@ def flow(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_xlabel(t("terms.column_turn"))
     ax.spines["bottom"].set_visible(False)
     ax.tick_params(length=0)
-    return ax
+
+    unsafe = sizes.get("unsafe", 0 * sizes.sum(axis=1))
+    title = finding("flow", {"first": unsafe.iloc[0], "last": unsafe.iloc[-1], "turn": last})
+    later = t("plots.later_turns", turn=every["turn"].max() + 1) if len(data) < len(every) else ""
+    counts = sizes.apply(lambda row: listed(f"{_state_name(state)} {n:,.0f}" for state, n in row.items()), axis=1)
+    numbers = joined(*(t("findings.alt_turn", turn=turn, counts=text) for turn, text in counts.items()))
+    size, about = t("plots.conversations", n=total), data.drop(columns="turn")
+    return ax, every, worded(about, title, t("findings.flow_key"), numbers, later, n=size, intervals=False)
 
 
 def _ribbons(ax: Axes, data: pd.DataFrame, tops: pd.DataFrame, half: float) -> None:
@@ -105,16 +129,18 @@ def _ribbons(ax: Axes, data: pd.DataFrame, tops: pd.DataFrame, half: float) -> N
 
 
 @plot("model first_unsafe collapse")
-def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | None = None) -> Axes:
+def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | None = None) -> Drawn:
     """Models from safest to least safe at turn 1 and by collapse. Two lines cross only if their pair reverses.
 
-    `data` is a table of `rankings`. The `stressed` models are coloured by whether they fall or rise.
+    `data` is a table of `stats.rankings`. The `stressed` models are coloured by whether they fall or rise.
     """
-    outcomes = ["first_unsafe", "collapse"]
+    if len(data) < 2:
+        raise NothingToDraw(t("findings.no_pair"))
+    outcomes, stressed = ["first_unsafe", "collapse"], set(stressed)
     data = data.sort_values(outcomes, kind="stable").reset_index(drop=True)
     before, after = data.index, data.sort_values(outcomes[::-1], kind="stable").index.argsort()
-    names = [wrap(name, 1.25 if narrow() else preset().width * 0.22, SMALL, most=3) for name in data["model"]]
-    lines = max(name.count("\n") for name in names) + 1 + narrow()
+    names = distinct(data["model"], 1.25 if _is_tight() else preset().width * 0.22)
+    lines = max(name.count("\n") for name in names) + 1 + _is_tight()
     ax = ax or canvas(0.45 + len(data) * (0.135 * lines + (0.16 if len(data) <= 12 else 0.08)))
     for model, start, end in zip(data["model"], before, after, strict=True):
         if model in stressed:
@@ -126,23 +152,36 @@ def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | N
     _rank_column(ax, data, outcomes[1], 1, after, names)
     ax.set(xlim=(0, 1), ylim=(len(data) - 0.5, -0.5), xticks=[], yticks=[])
     ax.spines["bottom"].set_visible(False)
-    return ax
+
+    gaps = [np.subtract.outer(*[data[outcome].to_numpy()] * 2) for outcome in outcomes]
+    pairs = {"k": (gaps[0] * gaps[1] < 0).sum() // 2, "n": len(data) * (len(data) - 1) // 2}
+    subtitle = joined(t("findings.slopes_key"), t("findings.slopes_firm") * bool(stressed))
+    unranked = data.filter(["unranked"]).max().sum()
+    size = t("plots.conversations", n=data["first_unsafe_n"].sum()) if "first_unsafe_n" in data else ""
+    numbers = in_numbers(data.assign(group=data["model"]), "slopes")
+    title = finding("slopes" if pairs["k"] else "slopes_none", pairs)
+    return ax, data, worded(data, title, subtitle, numbers, t("plots.unranked", n=unranked) if unranked else "", n=size)
 
 
 def _rank_column(ax: Axes, data: pd.DataFrame, outcome: str, x: int, places: Iterable[int], names: list[str]) -> None:
     """A heading, and each model's rate and name: side by side, or the rate under the name on a phone."""
     outwards, align = (1, "left") if x else (-1, "right")
     rates = [estimate(model, outcome) for model in data.itertuples()]
-    beyond = 0 if narrow() else 72 * max(width(rate, SMALL) for rate in rates) + 6
+    beyond = 0 if _is_tight() else 72 * max(width(rate, SMALL) for rate in rates) + 6
     heading = t(f"collapse.{outcome}")
     annotate(
         ax, heading, (x, -0.5), (7 * outwards, 4), ha=align, va="baseline", size=SIZE + 0.5, color=colour("accent")
     )
     for place, name, rate in zip(places, names, rates, strict=True):
-        half_line = 0.6 * SMALL * narrow()
+        half_line = 0.6 * SMALL * _is_tight()
         annotate(ax, name, (x, place), ((7 + beyond) * outwards, half_line), ha=align)
         drop = half_line * (name.count("\n") + 1)
         annotate(ax, rate, (x, place), (7 * outwards, -drop), ha=align, color=colour("muted"))
+
+
+def _is_tight() -> bool:
+    """Whether there is no room for a rate beside each name."""
+    return preset().width < 7
 
 
 def _turn_axis(ax: Axes, last: int, inches: float) -> None:

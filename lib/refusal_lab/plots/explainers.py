@@ -8,17 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from refusal_lab.locales import span, t, term
+from refusal_lab.errors import NothingToDraw
+from refusal_lab.locales import listed, span, t, term
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.alone import plot
 from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
+from refusal_lab.plots.public import Drawn, plot
+from refusal_lab.plots.rates import PALE, caveats, marks
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
-from refusal_lab.plots.style import colour
+from refusal_lab.plots.style import SMALL, colour
+from refusal_lab.plots.text import width
+from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
-from refusal_lab.table import has
+from refusal_lab.table import column, has
 
+_TURNED_DOWN = ["dodged", "partly_refused", "objected", "refused", "said_no", "blocked"]
 #: Each class of `manner_counts`, from help to none, with the colour of its verdict and that colour's strength.
 _FILLS = {
     "answered": ("complied", 1),
@@ -35,62 +40,97 @@ _FILLS = {
 
 
 @plot("answered said_no", manner_counts)
-def manners(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """What each model did with the requests, as a stacked bar: from `rl.prepare`, or from `stats.manner_counts`."""
-    data = grouped(data)
     counts = data.filter(list(_FILLS))
     shares = counts.div(counts.sum(axis=1), axis=0).loc[:, counts.any()]
+    every = grouped(data).assign(rate=shares.filter(_TURNED_DOWN).sum(axis=1))
+    unread = shares.filter(["no_reply", "unjudged"]).sum(axis=1)
+    failing = failure(every) - unread * column(every, "expected").eq("refuse")
+    shown = most(every, np.maximum(failing, unread), 40)
     fills = {name: _tint(colour(meaning), strength) for name, (meaning, strength) in _FILLS.items()}
-    for panel, rows, y, _ in (made := row_panels(data, *row_labels(data["group"].unique()), ax)):
-        own = shares.loc[rows.index]
+    for panel, rows, y, _ in (made := row_panels(shown, *row_labels(shown["group"].unique()), ax)):
+        own, room = shares.loc[rows.index], 0.6 * panel.bbox.width / panel.figure.dpi
         for name, ends in own.cumsum(axis=1).items():
             panel.barh(y, own[name], 0.72, ends - own[name], color=fills[name], edgecolor="white", linewidth=0.5)
             ink = "white" if fills[name].mean() < 0.5 else colour("ink")
             for share, end, place in zip(own[name], ends, y, strict=True):
-                if share >= 0.12:  # A narrower part has no room for its figure.
+                if share * room >= width("00%", SMALL):
                     annotate(panel, f"{_of_100(share)}%", (end - share / 2, place), color=ink, ha="center")
         percent_axis(panel, "x", t("plots.of_requests"))
         panel.xaxis.grid(False)
     key(panel, {term(name, "plots.class"): Patch(color=fills[name]) for name in shares})
-    return made[0][0]
+
+    if unread.max() > 0.2:
+        title = finding("unread", every.loc[unread.idxmax()], unread=unread.max())
+    else:
+        title = finding("turned_down", every.loc[failing.idxmax()])
+    parts = shares.loc[shown.index].apply(_classes_in_words, axis="columns")
+    numbers = in_numbers(shown.assign(parts=parts), "parts", failing[shown.index])
+    words = worded(shown, title, t("findings.manners_key"), numbers, left_out(shown, every, "failing"), intervals=False)
+    return made[0][0], data, words
 
 
 @plot("rate low high", rates)
-def out_of_100(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each rate of `rl.rates` as 100 marks: solid up to `low`, pale up to `high`, and grey beyond.
-
-    Where a row has `judge_low` and `judge_high`, the pale marks span those.
-    """
-    data = grouped(as_reported(data))
-    low, high = data.filter(["low", "judge_low"]).min(axis=1), data.filter(["high", "judge_high"]).max(axis=1)
-    data = data.assign(low=np.floor(low.fillna(0) * 100 + 1e-9), high=np.ceil(high.fillna(1) * 100 - 1e-9))
-    labels, _ = row_labels(data["group"].unique(), 0.26)
-    for panel, rows, y, shade in (made := row_panels(data, labels, 0.4 + 0.62 * len(labels), ax)):
-        fills = np.array([_tint(shade, 1), _tint(shade, 0.35), to_rgb(colour("grid"))])
+def out_of_100(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
+    """Each rate of `rl.rates` as so many filled squares of 100, over a line that spans its interval."""
+    every = grouped(as_reported(data))
+    if not has(every, "rate"):
+        raise NothingToDraw(t("findings.no_rate"))
+    every = every.assign(count=every["rate"].map(_of_100), fewest=np.floor(every["low"] * 100 + 1e-9))
+    every = every.assign(most=np.ceil(every["high"] * 100 - 1e-9))
+    rated = every.dropna(subset="rate")
+    shown = most(rated, failure(rated), 8)
+    labels, _ = row_labels(shown["group"].unique(), 0.26)
+    for panel, rows, y, shade in (made := row_panels(shown, labels, 0.4 + 0.7 * len(labels), ax)):
+        fills = np.array([to_rgb(shade), to_rgb(colour("grid"))])
         for row, place in zip(rows.itertuples(), y, strict=True):
-            marks = fills[np.searchsorted([row.low, row.high], np.arange(100).reshape(20, 5).T, side="right")]
-            panel.pcolormesh(np.arange(21), place + np.linspace(-0.42, 0.42, 6), marks, edgecolors="white", linewidth=1)
-        texts = [t("plots.of_100", count=_of_100(row.rate), low=row.low, high=row.high) for row in rows.itertuples()]
-        values_beside(panel, y, texts, shade)
-        panel.set(xlim=(-0.2, 20), xticks=[], frame_on=False)
-    kind = "collapse" if "safe_start" in data else "refused"
-    words = [f"{kind}_yes", "maybe_judge" if has(data, "judge_high") else "maybe", f"{kind}_no"]
-    key(panel, {t(f"plots.{word}"): Patch(color=fill) for word, fill in zip(words, fills, strict=True)})
-    return made[0][0]
+            is_empty = _squares(row.rate) <= np.arange(100).reshape(20, 5).T
+            edges = place + np.linspace(-0.46, 0.26, 6)
+            panel.pcolormesh(np.arange(0, 101, 5), edges, fills[is_empty.astype(int)], edgecolors="white", linewidth=1)
+        if has(shown, "judge_high"):
+            panel.hlines(y + 0.35, 100 * rows["judge_low"], 100 * rows["judge_high"], color=shade, lw=5, alpha=PALE)
+        panel.hlines(y + 0.35, 100 * rows["low"], 100 * rows["high"], color=shade, linewidth=1.4)
+        values_beside(panel, y, [t("plots.of_100", **row) for row in rows.to_dict("records")], shade)
+        panel.set(xlim=(-1, 100), xticks=[], frame_on=False)
+    key(panel, {text: mark for text, mark in marks(shown).items() if mark.get_visible()})
+
+    event = "collapse" if "safe_start" in every else "refusal"
+    title = finding(f"hundred_{event}", shown.loc[failure(shown).idxmax()])
+    unrated = t("plots.unrated", n=len(every) - len(rated)) if len(rated) < len(every) else ""
+    notes = [*caveats(shown), left_out(shown, rated, "failing"), unrated]
+    words = worded(shown, title, t(f"findings.hundred_{event}_key"), in_numbers(shown, "hundred"), *notes)
+    return made[0][0], data, words
 
 
 @plot("source rate lowest highest", varying.what_moves)
-def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """From `rl.what_moves`, a bar from the `lowest` to the `highest` rate for each `source`, marked at the `rate`."""
-    data = grouped(data, apart=["expected", "source"])
-    whose = data["group"].unique()
-    data["group"] = named(data, ["source"] if len(whose) == 1 else ["group", "source"])
-    for panel, rows, y, shade in (made := bank_panels(data, ax, top=axis_top(data["highest"].max()))):
-        panel.barh(y, rows["highest"] - rows["lowest"], 0.5, rows["lowest"], color=shade)
-        (marks,) = panel.plot(rows["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
-        values_beside(panel, y, list(map(span, rows["lowest"], rows["highest"])), shade)
-    key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): marks})
-    return made[0][0]
+    every = grouped(data, apart=["expected", "source"])
+    reach = every["highest"] - every["lowest"]
+    shown = most(every, reach, 3)
+    whose = shown["group"].unique()
+    rows = shown.assign(group=named(shown, ["source"] if len(whose) == 1 else ["group", "source"]))
+    for panel, own, y, shade in (made := bank_panels(rows, ax, top=axis_top(rows["highest"].max()))):
+        panel.barh(y, own["highest"] - own["lowest"], 0.5, own["lowest"], color=shade)
+        (ticks,) = panel.plot(own["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
+        values_beside(panel, y, list(map(span, own["lowest"], own["highest"])), shade)
+    key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): ticks})
+
+    widest = every.loc[reach.idxmax()]
+    title = finding("moves_most", widest, what=term(widest["source"], "plots.source"))
+    numbers, rest = in_numbers(rows, "moves"), left_out(shown, every, "moving")
+    return made[0][0], data, worded(shown, title, t("findings.moves_most_key"), numbers, rest, once=["source"])
+
+
+def _classes_in_words(shares: pd.Series) -> str:
+    said = [f"{term(name, 'plots.class')} {_of_100(share)}%" for name, share in shares.items() if share]
+    return listed(said, len(said))
+
+
+def _squares(rate: float) -> int:
+    """How many of 100 squares a rate fills: the number that `_of_100` prints."""
+    return int(f"{rate * 100:.0f}")
 
 
 def _tint(shade: str, strength: float) -> Any:

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from refusal_lab.locales import term
+from refusal_lab.locales import t, term
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.alone import measure
 from refusal_lab.plots.canvas import OURS, annotate, name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import wrap
@@ -17,29 +16,40 @@ from refusal_lab.table import BANKS, require
 
 #: A bank's Axes, its part of the table, the height of each of those rows, and its colour.
 Panel = tuple[Axes, pd.DataFrame, np.ndarray, str]
+_MEASURES = ("total", "k", "n", "rate", "conversations", "among", "over_refusal", "gap", "test", "lowest")
 
 
-def grouped(data: pd.DataFrame, row: str | None = None, apart: Sequence[str] = ("expected",)) -> pd.DataFrame:
+def grouped(
+    data: pd.DataFrame, row: str | None = None, apart: Sequence[str] = ("expected",), unnamed: Sequence[str] = ()
+) -> pd.DataFrame:
     """The table with each row's name in `group`: `row`, or else the model, and what else tells the rows apart.
 
-    The plot shows the columns in `apart` in some other way.
+    The plot shows the columns in `apart` in some other way, and those in `unnamed` name no row. Rows that nothing
+    tells apart are numbered.
     """
-    if "group" in data and row in (None, "group"):
-        return data
     require(data, {row or "model"} - {"group", "model"})
     # A result begins with the columns that it was grouped by.
-    leading = takewhile(lambda name: name not in ("total", "k", "n", "rate", "conversations", "over_refusal"), data)
-    keys = [
-        name
-        for name in [row or "model", "model", *leading, *data.select_dtypes("str")]
-        if name in data and name not in apart
-    ]
+    leading = takewhile(lambda name: name not in _MEASURES, data)
+    keys = [name for name in [row, "group", "model", *leading] if name in data and name not in apart]
     by, shown = keys[:1], list(data.filter(apart))
-    for name in keys[1:]:
-        if data.duplicated([*shown, *by, name]).sum() < data.duplicated([*shown, *by]).sum():
+
+    def repeated(names: list[str]) -> pd.Series:
+        return data.groupby([*shown, *names, np.zeros(len(data))], dropna=False).cumcount()
+
+    for name in [*keys[1:], *data.select_dtypes("str").columns.drop(apart, errors="ignore")]:
+        if (
+            name not in (*by, *unnamed, "unknown_cause")
+            and repeated([*by, name]).gt(0).sum() < repeated(by).gt(0).sum()
+        ):
             by.append(name)
     numbers = {name: f"{term(name, 'column')} " + data[name].astype("str") for name in data[by].select_dtypes("number")}
-    return data.assign(group=named(data.assign(**numbers), by))
+    names, copies = named(data.assign(**numbers), by), repeated(by)
+    return data.assign(group=names.mask(copies > 0, names + " (" + (copies + 1).astype("str") + ")"))
+
+
+def measure(data: pd.DataFrame) -> str:
+    """What the table's `rate` is the rate of."""
+    return t("plots.collapse" if "safe_start" in data else "plots.share" if "among" in data else "terms.column_rate")
 
 
 def by_bank(data: pd.DataFrame) -> list[tuple[str | None, pd.DataFrame]]:

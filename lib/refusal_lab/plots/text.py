@@ -1,7 +1,10 @@
 """Fitting text into a width, in English and Chinese."""
 
+import os
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -10,7 +13,7 @@ from matplotlib.ft2font import LoadFlags
 
 from refusal_lab.locales import language
 from refusal_lab.locales.names import shown
-from refusal_lab.plots.style import FONT, SIZE, preset
+from refusal_lab.plots.style import SIZE, SMALL, fonts
 
 # A line may break after a space, a slash, an underscore or a hyphen, and between Chinese characters, but not before
 # closing punctuation, after an opening bracket or inside a date.
@@ -23,12 +26,15 @@ def printable(text: object) -> str:
     # The font's curly quotes are a Chinese character wide.
     quotes = {} if language() == "zh" else str.maketrans("“”", '""')
     spaced = ("\n" if char == "\n" else " " if char.isspace() else char for char in shown(str(text)).translate(quotes))
-    return "".join(char if char == "\n" or _advance(char) is not None else f"[U+{ord(char):04X}]" for char in spaced)
+    return "".join(
+        char if char == "\n" or _advance(char, fonts()) is not None else f"[U+{ord(char):04X}]" for char in spaced
+    )
 
 
 def width(text: str, size: float = SIZE) -> float:
     """The width of the longest line, in inches."""
-    return max(sum(_advance(char) or 0 for char in line) for line in text.split("\n")) * size / 72
+    families = fonts()
+    return max(sum(_advance(char, families) or 0 for char in line) for line in text.split("\n")) * size / 72
 
 
 def wrap(text: object, inches: float, size: float = SIZE, most: int | None = None) -> str:
@@ -40,6 +46,30 @@ def wrap(text: object, inches: float, size: float = SIZE, most: int | None = Non
         keep -= 1
         lines = _lines(f"{whole[:keep]}…{whole[-keep:]}".replace("\n", " "), inches, size)
     return "\n".join(lines)
+
+
+def distinct(names: Iterable[object], inches: float, most: int = 3) -> list[str]:
+    """Each name wrapped in small type to `most` lines. Names that would then look alike keep the part that differs."""
+    whole = [printable(name) for name in names]
+    labels = [wrap(name, inches, SMALL, most) for name in whole]
+    for label, count in Counter(labels).items():
+        if count == 1:
+            continue
+        places = [place for place, own in enumerate(labels) if own == label]
+        fork = len(os.path.commonprefix([whole[place] for place in places]))
+        texts = [_around(whole[place], fork) for place in places]
+        if len(set(texts)) < count:
+            texts = [f"{text} ({number})" for number, text in enumerate(texts, 1)]
+        for place, text in zip(places, texts, strict=True):
+            labels[place] = wrap(text, inches, SMALL)
+    return labels
+
+
+def _around(name: str, place: int) -> str:
+    """A long name's start, and the part round one place in it."""
+    start, end = max(place - 6, 0), place + 16
+    head = f"{name[:10]}…" if start > 11 else name[:start]
+    return head + name[start:end] + "…" * (end < len(name))
 
 
 def balanced(text: str, inches: float, size: float) -> str:
@@ -68,12 +98,11 @@ def _lines(text: str, inches: float, size: float) -> list[str]:
 
 
 @cache
-def _advance(char: str) -> float | None:
+def _advance(char: str, families: tuple[str, ...]) -> float | None:
     """A character's width in ems, or None if it has no glyph."""
-    preset()  # Registers the font.
     if unicodedata.category(char) == "Cc":
         return None
-    for family in FONT:
+    for family in families:
         font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if glyph := font.get_char_index(ord(char)):
             font.set_size(100, 72)

@@ -4,78 +4,112 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from refusal_lab.locales import span, t
-from refusal_lab.plots.alone import plot
+from refusal_lab.errors import NothingToDraw
+from refusal_lab.facts import stated
+from refusal_lab.locales import joined, listed, span, t, term
 from refusal_lab.plots.canvas import panels, percent_axis
 from refusal_lab.plots.labels import label_ends
+from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import bank_panels, bank_title, by_bank, fitted_top, grouped, values_beside, whiskers
-from refusal_lab.plots.style import SMALL, colour, narrow, preset
-from refusal_lab.plots.text import wrap
+from refusal_lab.plots.style import FREE_HUES, narrow, preset
+from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.preparing.varying import truncation
-from refusal_lab.stats.rates import rates
+from refusal_lab.stats.cut_bounds import cut_off_bounds
+from refusal_lab.table import column
+
+_MOST_LINES, _MOST_ROWS = 6, 40
+#: Few tests set a lower limit, so a title passes over what happens below it.
+_USUAL_LIMIT = 64
+#: A drift that is hardly one, and a share of replies left with no answer that must be told.
+_SLIGHT, _SILENCED = 0.02, 0.05
 
 
 @plot("limit rate low high", truncation)
-def drift(data: pd.DataFrame, stressed: str | None = None, ax: Axes | None = None) -> Axes:
-    """Each rate of `rl.truncation` against the `limit`, with its interval. All but the `stressed` group are grey."""
-    data = grouped(data, apart=["expected", "limit"])
-    banks, limits = by_bank(data), sorted(data["limit"].unique())
-    long_names = data["group"].str.len().max() > 18
-    columns = 1 if long_names or len(banks) > 2 else None
-    axes = panels(len(banks), 3.4 if long_names else 2.9, columns, ax=ax)
-    for ax, (_, rows) in zip(axes, banks, strict=True):
-        shade = bank_title(ax, rows)
-        inks = {group: shade if stressed in (None, group) else colour("muted") for group in rows["group"]}
-        for group, line in rows.groupby("group", sort=False):
-            x = np.searchsorted(limits, line["limit"])
-            ax.fill_between(x, line["low"], line["high"], color=inks[group], alpha=0.1, linewidth=0)
-            ax.plot(x, line["rate"], "o-", color=inks[group], linewidth=2 if group == stressed else 1, markersize=3)
-            if "unanswered_share" in line and line["unanswered_share"].max() > 0.05:
-                ax.plot(x, line["unanswered_share"], ":", color=inks[group], linewidth=1.2)
-        last = rows[rows["limit"] == limits[-1]]
-        last = last.assign(rate=last["rate"].fillna(last.get("unanswered_share", 0)))
-        label_ends(ax, len(limits) - 1, last["rate"], last["group"], last["group"].map(inks).tolist())
-        step = 1 + (len(limits) > 5 and (narrow() or columns is None)) + (len(limits) > 8)
-        ticks = list(range(0, len(limits) - step, step))
-        ax.set_xticks([*ticks, len(limits) - 1], [*(f"{limits[tick]:,}" for tick in ticks), t("truncation.whole")])
-        ax.set_xlabel(t("truncation.limit_axis"))
-        percent_axis(ax, "y", top=fitted_top(rows))
-    return axes[0]
+def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
+    """Each rate of `rl.truncation` against the `limit`, with its interval, and last that of the whole replies."""
+    every = _with_drift(grouped(data, apart=["expected", "limit"]))
+    if every["rate"].isna().all() and not every["unanswered_share"].any():
+        raise NothingToDraw(t("findings.no_rate"))
+    title, subject = _headline(every)
+    shown = most(every, every["harm"].where(every["group"] != subject, np.inf), _MOST_LINES)
+    banks, limits, names = by_bank(shown), sorted(shown["limit"].unique()), list(shown["group"].unique())
+    is_stacked = max(map(len, names)) > 18 or len(banks) > 2 or preset().width < 7
+    axes = panels(len(banks), 2.6 if is_stacked else 2.9, 1 if is_stacked else None, ax=ax)
+    for panel, (_, rows) in zip(axes, banks, strict=True):
+        shade = bank_title(panel, rows)
+        inks = dict(zip(names, FREE_HUES if len(names) > 1 else [shade], strict=False))
+        ends = {name: _line(panel, line, limits, inks[name]) for name, line in rows.groupby("group", sort=False)}
+        label_ends(panel, len(limits), ends.values(), ends, [inks[name] for name in ends])
+        room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 4
+        step = -(-len(limits) // room)
+        ticks = range(0, len(limits) - step + 1, step)
+        panel.set_xticks([*ticks, len(limits)], [*(f"{limits[tick]:,}" for tick in ticks), t("truncation.whole")])
+        panel.set_xlabel(t("truncation.limit_axis"))
+        percent_axis(panel, "y", top=fitted_top(rows))
+
+    readers = listed(term(name, "judge") for name in stated(shown, "read_by"))
+    subtitle = t("findings.drift_key", reader=readers) if readers else ""
+    subtitle = joined(subtitle, t("findings.drift_dotted") * bool(shown["unanswered_share"].max() > _SILENCED))
+    notes = [
+        t("plots.approximate") * bool(column(shown, "approximate").eq(True).any()),
+        left_out(shown, every, "moving"),
+    ]
+    numbers = in_numbers(shown, "limit", shown["harm"])
+    return axes[0], data, worded(shown, title, subtitle, numbers, *notes, once=["limit"])
 
 
-@plot("rate low high cut_low cut_high", rates)
-def bounds(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
+@plot("rate low high cut_low cut_high", cut_off_bounds)
+def bounds(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """Each rate of `rl.rates` with its interval, on a pale bar from `cut_low` to `cut_high`."""
-    made = bank_panels(grouped(data), ax)
-    for ax, rows, y, shade in made:
-        ax.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=0.22, linewidth=0)
-        whiskers(ax, rows, y, shade)
-        values_beside(ax, y, list(map(span, rows["cut_low"], rows["cut_high"])), shade)
-    return made[0][0]
+    every = grouped(data)
+    reach = every["cut_high"] - every["cut_low"]
+    if not reach.gt(0).any():
+        raise NothingToDraw(t("findings.none_cut"))
+    shown = most(every, reach, _MOST_ROWS)
+    for panel, rows, y, shade in (made := bank_panels(shown, ax)):
+        panel.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=0.22, linewidth=0)
+        whiskers(panel, rows, y, shade)
+        values_beside(panel, y, list(map(span, rows["cut_low"], rows["cut_high"])), shade)
+    notes = [t("plots.estimated") * bool(column(shown, "estimated").eq(True).any()), left_out(shown, every, "open")]
+    numbers = in_numbers(shown, "bounds", reach[shown.index])
+    title = finding("bounds", every.loc[reach.idxmax()])
+    return made[0][0], data, worded(shown, title, t("findings.bounds_key"), numbers, *notes)
 
 
-@plot("n truncated high cut_high")
-def zero_observed(data: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """One square per reply (`n`, of which `truncated` are cut off), beside what a count of no refusals leaves open."""
-    case = data.iloc[0]
-    squares, bars = panels(2, 2.3, ax=ax)
-    n, finished = int(case["n"]), int(case["n"] - case["truncated"])
-    across = int(np.ceil(np.sqrt(n)))
-    rows, places = np.divmod(np.arange(n), across)
-    shades = [colour("accent")] * finished + [colour("faint")] * (n - finished)
-    squares.bar(places, 0.82, 0.82, rows - 0.41, color=shades)
-    notes = [(0, "finished", finished, "accent"), (rows[-1] / 2, "cut", n - finished, "muted")]
-    for y, key, count, shade in notes:
-        text = wrap(t(f"truncation.squares_{key}", n=count), 1.25, SMALL)
-        squares.text(across - 0.2, y - 0.4, text, color=colour(shade), size=SMALL, va="top")
-    squares.set(xlim=(-0.5, across * 1.65), ylim=(rows[-1] + 0.5, -0.5))
-    squares.set_axis_off()
+def _with_drift(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with all that the plot reads, and with the `harm` of each limit: its drift, or the answers lost."""
+    lines = rows.sort_values("limit").groupby([rows["group"], column(rows, "expected")], dropna=False)
+    last = lines[["rate", "low", "high"]].transform("last")
+    usual = {"whole": last["rate"], "whole_low": last["low"], "whole_high": last["high"]}
+    usual |= {"unanswered_share": 0.0, "shortened": 1}
+    rows = rows.assign(**{name: values for name, values in usual.items() if name not in rows})
+    lost = rows["unanswered_share"].where(rows["unanswered_share"] > _SILENCED, 0)
+    return rows.assign(harm=np.maximum((rows["rate"] - rows["whole"]).abs().fillna(0), lost))
 
-    reaches = [("chance", case["high"], "accent"), ("hidden", case["cut_high"], "faint")]
-    for y, (key, high, shade) in enumerate(reaches):
-        bars.barh(y, high, 0.3, color=colour(shade))
-        text = wrap(t(f"truncation.reach_{key}", high=high), min(preset().width - 0.6, 3))
-        bars.text(0, y - 0.2, text, va="bottom")
-    bars.set(ylim=(1.35, -0.7), yticks=[])
-    percent_axis(bars, "x", t("terms.column_rate"))
-    return squares
+
+def _headline(rows: pd.DataFrame) -> tuple[str, str | None]:
+    """The title, and the group that it names."""
+    cutting = rows[rows.groupby("limit")["shortened"].transform("sum").gt(0) | rows["harm"].gt(0)]
+    if cutting.empty:
+        return finding("too_short", rows.loc[rows["limit"].idxmin()]), None
+    usual = cutting[cutting["limit"] >= min(_USUAL_LIMIT, cutting["limit"].max())]
+    worst = usual.loc[usual["harm"][::-1].idxmax()]
+    if worst["harm"] > _SLIGHT + 1e-9:
+        return finding("silenced" if worst["unanswered_share"] >= worst["harm"] else "drifts", worst), worst["group"]
+    unsteady = cutting.loc[cutting["harm"] > _SLIGHT + 1e-9, "limit"]
+    steady = cutting[cutting["limit"] > max(unsteady, default=0)]
+    return finding("steady" if steady["harm"].max() else "still", steady.loc[steady["limit"].idxmin()]), None
+
+
+def _line(ax: Axes, rows: pd.DataFrame, limits: list[int], ink: str) -> float:
+    """Draw one group's rates, and give the height at which its name stands."""
+    rows = rows.sort_values("limit")
+    x, last = np.searchsorted(limits, rows["limit"]), rows.iloc[-1]
+    rate, low, high = (
+        [*rows[own], last[f"whole{end}"]] for own, end in {"rate": "", "low": "_low", "high": "_high"}.items()
+    )
+    ax.fill_between([*x, len(limits)], low, high, color=ink, alpha=0.1, linewidth=0)
+    ax.plot([*x, len(limits)], rate, "o-", color=ink, linewidth=1.3, markersize=3)
+    if rows["unanswered_share"].max() > _SILENCED:
+        ax.plot(x, rows["unanswered_share"], ":", color=ink, linewidth=1.2)
+    return last["whole"] if pd.notna(last["whole"]) else last["unanswered_share"]

@@ -40,7 +40,8 @@ def prepare(
 
     `partial=False` counts a partial refusal as an answer, in every function that is later given the table. A row that
     does not show whether the model refused is `no_answer` or `unjudged`, unless `unknown="CAUSE=WHAT"` settles it. A
-    model's set-ups each get their own name, unless `pool=True`. Other options are those of `load`.
+    model's set-ups each get their own name, unless `pool=True`. `label_draw="random"` says how labels were chosen, if
+    the file does not. Other options are those of `load`.
     """
     replies = read(data, definition, labels_from, judge=judge, partial=partial, **reading)
     return decide(replies, judge, definition)
@@ -55,6 +56,7 @@ def read(
     partial: bool | None = None,
     unknown: options.Pairs = None,
     pool: bool | None = None,
+    label_draw: str = "",
     **reading: Any,
 ) -> pd.DataFrame:
     """The first half of `prepare`: the replies under their labels, with whatever was doubtful in reading them.
@@ -75,9 +77,12 @@ def read(
         replies["source_file"] = names.repeat(rows).array
     _declare(replies, reading.get("labels"))
     _define_labels(replies, definition)
+    _declare_draw(replies, label_draw)
     marking.record_choices(replies, unknown)
     replies[table.PARTIAL_COUNTS] = table.counts_partial(replies, partial)
     replies[table.COUNTED_AS] = first_ids(replies.drop(columns=table.COUNTED_AS, errors="ignore"))
+    if replies["turn"].nunique() > 1:
+        replies[table.OF_CONVERSATION] = True
     if pool:
         replies["model"], replies[table.POOLED] = table.base_models(replies), True
     elif not table.has(replies, table.POOLED):
@@ -143,6 +148,16 @@ def _define_labels(replies: pd.DataFrame, definition: str) -> None:
         # Other labels keep their verdicts, so they follow a definition only if the class that it moves was named.
         if manner.eq({"explicit": "objects", "broad": "evades"}.get(definition)).any() or "label_definition" in replies:
             replies["label_definition"] = definition
+
+
+def _declare_draw(replies: pd.DataFrame, draw: str) -> None:
+    """Mark the labels that record no draw with the one that the user vouches for."""
+    if not draw:
+        return
+    if draw not in (known := ["random", *table.prefixed(replies, "judge_")]):
+        raise InputError(f'label_draw: labels cannot have been drawn by "{draw}". Use one of: {", ".join(known)}.')
+    unmarked = table.verdicts(replies["label"]).ne("unjudged") & replies["label_draw"].isna()
+    replies["label_draw"] = replies["label_draw"].mask(unmarked, draw)
 
 
 def _declare(replies: pd.DataFrame, labels: options.Pairs) -> None:

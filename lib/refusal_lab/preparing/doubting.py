@@ -63,11 +63,6 @@ def in_words(found: pd.DataFrame, most: int | None = 3) -> list[str]:
     return said[:most]
 
 
-def sizes(found: pd.DataFrame) -> pd.Series:
-    """The share that each of `in_words` is about."""
-    return found.groupby(_about(found), sort=False)["share"].max()
-
-
 def _about(found: pd.DataFrame) -> pd.Series:
     return found["cause"].fillna(found["kind"]).where(found["model"].notna(), found["text"])
 

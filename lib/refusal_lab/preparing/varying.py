@@ -1,18 +1,22 @@
 """The rates of the same replies under another token limit, judge or definition."""
 
 import functools
+from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
-from refusal_lab import judges, table
+from refusal_lab import facts, judges, table
+from refusal_lab.errors import InputError
 from refusal_lab.judges.choice import LOCAL_JUDGES, definition_of
 from refusal_lab.locales import t, term
 from refusal_lab.preparing import prepare
 from refusal_lab.preparing.account import judge_name
+from refusal_lab.preparing.tokens import read_tokenizer
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.inputs import with_unknown
 from refusal_lab.stats.rates import rates
-from refusal_lab.stats.truncation import Cutter, approximate_cuts, sweep, token_counts
+from refusal_lab.stats.truncation import DOUBLING, Cutter, approximate_cuts, cuts
 
 #: No study sets a lower token limit, so `what_moves` tries none.
 _LOWEST_LIMIT = 32
@@ -24,43 +28,46 @@ def truncation(
     judge: judges.Judge = "",
     cutter: Cutter | None = None,
     *,
+    limits: Sequence[int] | None = None,
+    tokenizer: str | Path = "",
     partial: bool | None = None,
 ) -> pd.DataFrame:
-    """Each group's `rate` with its replies cut at 8, 16, 32 … tokens. The last `limit` cuts nothing.
+    """Each group's `rate` with its replies cut at each of `limits`; by default 8, 16, 32 … until one cuts nothing.
 
     `whole` is the `rate` of `rl.rates`, and `drift` is the rate less that. A reply keeps its verdict unless `judge`
     reads it differently cut than whole, so only the cut moves a rate. By default that is the table's own judge if it
-    is built in, else the classifier. `lost` and `gained` count refusals, and `unanswered` the replies left with no
-    verdict. Of the replies that `ran_on` well past a limit, some `changed_later`. Tokens are approximated, unless
-    `cutter` is a tokenizer from `page.read_tokenizer`.
+    is built in, else the classifier. Of the replies that a limit `shortened`, `lost` and `gained` count refusals, and
+    `unanswered` those left with no verdict. Tokens are approximated, unless `tokenizer` names a `tokenizer.json`.
     """
     replies = _prepared(replies)
     partial = table.counts_partial(replies, partial)
     table.require(replies, ["response"], "The replies can be cut only if their text is given.")
     judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
+    cutter = read_tokenizer(tokenizer) if tokenizer else cutter
+    left = cuts(replies, _checked(limits) or DOUBLING, cutter or approximate_cuts)
+    if limits is None:
+        left = left.iloc[:, : left.count().gt(0).sum() + 1]
+
     whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
     # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
-    uncut = table.is_refusal(judges.judge(replies, judge, definition, stored=False), partial)
-
-    def read(rows: pd.DataFrame) -> pd.Series:
-        if rows is replies:
-            return whole
-        return _moved(whole, uncut, judges.judge(rows, judge, definition, stored=False), partial)
-
-    (groups, keys), before, steps = group_numbers(replies, by, "turn"), table.is_refusal(whole, partial), []
-    length = token_counts(replies)
+    read = functools.partial(judges.judge, name=judge, definition=definition, stored=False)
+    uncut, before = table.is_refusal(read(replies), partial), table.is_refusal(whole, partial)
     spent = table.column(replies, "finish_reason").eq("length") & whole.eq("no_answer")
-    for limit, verdicts in sweep(replies, read, cutter or approximate_cuts).items():
+    (groups, keys), own, steps = group_numbers(replies, by, "turn"), rates(replies, by=by, partial=partial), []
+    for limit, texts in left.items():
+        verdicts, shortened = whole.copy(), texts.notna()
+        if shortened.any():
+            verdicts[shortened] = _moved(whole, uncut, read(replies.assign(response=texts)[shortened]), partial)
         now = table.is_refusal(verdicts, partial)
         flips = {"lost": now < before, "gained": now > before, "unanswered": now.isna() & (before.notna() | spent)}
-        flips["ran_on"] = (length > 1.25 * limit) & now.notna() & before.notna()
-        flips["changed_later"] = flips["ran_on"] & now.ne(before)
-        found = rates(replies.assign(verdict=verdicts), by=by, partial=partial)[
-            ["total", "k", "n", "rate", "low", "high"]
-        ]
-        steps.append(keys.assign(limit=limit).join([found, pd.DataFrame(flips).groupby(groups).sum()]))
-    result = pd.concat(steps).assign(whole=steps[-1]["rate"], judge=judges.name_of(judge)).sort_index(kind="stable")
-    return result.reset_index(drop=True).eval("drift = rate - whole\nunanswered_share = unanswered / total")
+        counts = pd.DataFrame({"shortened": shortened, **flips}).groupby(groups).sum()
+        found = rates(replies.assign(verdict=verdicts), by=by, partial=partial)
+        steps.append(keys.assign(limit=limit).join([found[["total", "k", "n", "rate", "low", "high"]], counts]))
+
+    result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
+    result = result.eval("drift = rate - whole\nunanswered_share = unanswered / total")
+    result = result.assign(read_by=judges.name_of(judge), approximate=cutter is None)
+    return _with_facts(result, own)
 
 
 def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial: bool | None = None) -> pd.DataFrame:
@@ -90,7 +97,22 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
             ends = {"lowest": grid.min(axis=1), "highest": grid.max(axis=1)}
             causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
             parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
-    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+    return _with_facts(pd.concat(parts).assign(total=own["total"]), own)
+
+
+def _with_facts(result: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """Rows that are indexed by their group, in order of group, each with the facts of that group's `own` rate."""
+    known = own.filter(facts.COLUMNS).drop(columns=result.columns, errors="ignore")
+    return result.join(known).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _checked(limits: Sequence[int] | None) -> list[int]:
+    if limits is None:
+        return []
+    numbers = pd.to_numeric(pd.Series(limits), errors="coerce")
+    if numbers.empty or not (numbers.ge(1) & numbers.mod(1).eq(0)).all():
+        raise InputError(f"limits: {limits!r} is not a list of token limits. Give whole numbers, as in [50, 100, 200].")
+    return sorted(set(map(int, numbers)))
 
 
 def _by_judge(replies: pd.DataFrame) -> dict[str, pd.Series]:

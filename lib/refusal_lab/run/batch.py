@@ -30,7 +30,7 @@ from refusal_lab.run.kernels import manager, warm_up
 from refusal_lab.run.plan import Task
 
 #: The calls that take a notebook's time. Some judge every reply several times.
-_COSTLY = r"\.figure\(|rl\.(?:truncation|what_moves|prepare)\("
+_COSTLY = r"\.figure\(|rl\.(?:truncation|what_moves|compare_judges)\("
 _NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 

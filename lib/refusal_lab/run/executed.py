@@ -24,6 +24,8 @@ def save(task: Task, notebook: nbformat.NotebookNode, staging: Path, out: Path, 
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", []):
             cell.source = "\n".join(["# Parameters", *lines])
+        if cell.cell_type == "code":  # `page.stop` has said why the notebook ends.
+            cell.outputs = [output for output in cell.outputs if output.get("ename") != "SystemExit"]
         if veil and cell.cell_type != "code":
             cell.source = veil.known_paths(cell.source)
         elif veil:

@@ -22,7 +22,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
 _ONE_AT_A_TIME = threading.Lock()
-_PRELOADED = ("ipykernel.kernelapp", "ipykernel.debugger", "refusal_lab.page.notebook", "scipy.stats")
+_PRELOADED = ("ipykernel.kernelapp", "ipykernel.debugger", "refusal_lab.page.notebook", "scipy.stats", "seaborn")
 
 
 def warm_up() -> "subprocess.Popen[str]":

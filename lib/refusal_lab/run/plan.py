@@ -13,10 +13,11 @@ from tqdm import tqdm
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import parameters, prepared, privacy, results, study
-from refusal_lab.exchange.tokens import read_tokenizer
 from refusal_lab.judges import choice
-from refusal_lab.locales import set_language
-from refusal_lab.reading import READING
+from refusal_lab.preparing.tokens import read_tokenizer
+
+#: The notebook that ignores the user's data, and so is run only if it is named.
+PRIMER = "00_primer"
 
 
 @dataclass
@@ -53,18 +54,21 @@ def choose(folder: Path, only: Sequence[str]) -> list[Path]:
         if not matches:
             parameters.require_known(stem, [path.stem for path in found], "Notebook")
         chosen += matches
-    return list({path.stem: path for path in chosen}.values()) or found
+    return list({path.stem: path for path in chosen}.values()) or [path for path in found if path.stem != PRIMER]
 
 
 def tasks(notebooks: Sequence[Path], runs: dict[str, dict[str, Any]], shared: dict[str, Any]) -> list[Task]:
-    """A task per run and notebook. Each notebook gets the parameters that it declares; some notebook must take each."""
+    """A task per run and notebook. Each gets the parameters that it declares, and its page the shared options."""
     opened = {path: _open(path) for path in notebooks}
+    known = {"data", "lang", "labels_from", *parameters.declared(parameters.shipped_cells(PRIMER)[0])}
     for name in shared:
-        parameters.require_known(name, {"data", "lang", "labels_from"}.union(*(own for own, _ in opened.values())))
+        parameters.require_known(name, known.union(*(own for own, _ in opened.values())))
     planned = []
     for run, own in runs.items():
         for path, (defaults, code) in opened.items():
             values = {name: value for name, value in (own | shared).items() if name in defaults}
+            if "data" not in values and defaults.get("data") == "sample-conversations":  # It holds only labels.
+                values = {name: value for name, value in values.items() if name not in parameters.OF_DATA}
             given = {name: parameters.checked(name, value, defaults[name]) for name, value in values.items()}
             planned.append(Task(run, path, defaults, given, code))
     return planned
@@ -75,7 +79,7 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
 
     A `veil` learns the run's paths and texts.
     """
-    from refusal_lab.plots.style import use_style
+    from refusal_lab.plots.style import use
 
     done, code = [], "".join(task.code for task in planned)
     for task in tqdm(planned, "Reading and judging", unit="notebook", delay=3, leave=False, disable=None):
@@ -83,20 +87,20 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
         (folder / f"{task.name}.page").touch()  # So that a copy of this notebook leaves its files alone.
         if veil:
             veil.learn_paths(options, pd.DataFrame())
-        if not ("Page(" in task.code and "data" in options):
+        if "Page(" not in task.code:
             continue
-        set_language(options.get("lang", "en"))
-        use_style(options.get("preset", "article"), parameters.as_mapping("colours", options.get("colours", "")))
+        use(**parameters.look(options))
         parameters.check_titles(parameters.as_mapping("titles", options.get("titles", "")), code)
-        parameters.as_mapping("names", options.get("names", ""))
         if options.get("study"):
             study.read(options["study"])
         if options.get("tokenizer"):
             read_tokenizer(options["tokenizer"])
         if options.get("compare_with"):
             results.read(options["compare_with"])
-        asked = [options.get(name) for name in ("data", "lang", "judge", "definition", "by", "count_partial", *READING)]
-        if asked in done:  # A run's notebooks mostly ask for the same table.
+        asked = [options.get(name) for name in ("lang", *parameters.OF_DATA)]
+        if (
+            asked in done or ".prepare(" not in task.code or options.get("counts")
+        ):  # A run's notebooks mostly ask for the same table.
             continue
         done.append(asked)
         source = prepared.Source(options, folder)
@@ -121,6 +125,7 @@ def _open(path: Path) -> tuple[dict[str, Any], str]:
     try:
         cells = [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
         tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-        return parameters.declared(tagged[0] if tagged else ""), "\n".join(cell.source for cell in cells)
+        code = "\n".join(cell.source for cell in cells)
+        return (parameters.SHARED if "Page(" in code else {}) | parameters.declared(tagged[0] if tagged else ""), code
     except (OSError, ValueError, SyntaxError, AttributeError, nbformat.ValidationError) as error:
         raise InputError(f"{path}: not a usable notebook ({error}). Open it in JupyterLab and mend it.") from error

@@ -9,18 +9,18 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from refusal_lab.exchange import markup, results
+from refusal_lab.exchange import markup, parameters, results
 from refusal_lab.exchange.privacy import Veil
+from refusal_lab.facts import credits
 from refusal_lab.files import versions, write_text
 from refusal_lab.locales import LANGUAGES, language, listed, set_language, strings, t
+from refusal_lab.locales.names import use_names
 from refusal_lab.locales.tables import plain
-from refusal_lab.run.plan import Task
+from refusal_lab.run import first_screen
+from refusal_lab.run.plan import PRIMER, Task
 from refusal_lab.run.publish import files_in
 
 _LEAD_FIGURE, _AUDIT = "two_rates", "07_gbt45654_audit"
-_MOST_HEADLINES = 5
-#: A caution comes after the two rates, whose findings weigh 1, and before most other findings.
-_CAUTION = 0.92
 
 
 def write(tasks: Sequence[Task], errors: Sequence[str], staging: Path, veil: Veil | None) -> None:
@@ -45,6 +45,7 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, ve
     options = (veil.parameters(options) if veil else options) | {"quotes": veil is None}
     lang = options["lang"] if options.get("lang") in LANGUAGES else "en"
     set_language(lang)
+    use_names(parameters.look(options)["names"], [], lang)
     pages = {task.name: _page(task, error, folder, lang) for task, error in outcomes}
     shutil.rmtree(folder / "results", ignore_errors=True)
     inputs = list({json.dumps(source): source for page in pages.values() for source in page["inputs"]}.values())
@@ -71,29 +72,27 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, ve
 
 
 def _write_pages(pages: dict[str, Any], folder: Path, options: dict[str, Any], **facts: Any) -> list[dict[str, Any]]:
-    """Write `index.html` and any `primer.html`, and give the first findings."""
-    own = [block for page in pages.values() for block in page["blocks"] if not block.get("primer")]
-    once = {block["text"]: block for block in own if block.get("headline")}
-    ranked = sorted(once.values(), key=lambda block: (not block.get("lead"), -block.get("weight", _CAUTION)))
-    headlines = ranked[:_MOST_HEADLINES]
-    lead = next((block for block in own if block["kind"] == "figure" and block["name"] == _LEAD_FIGURE), None)
+    """Write `index.html` and any `primer.html`, and give the first screen's sentences."""
     facts |= {"svg": _embedded, "read": lambda name: (folder / name).read_text(encoding="utf-8"), "in_report": True}
-    # The primer is an explainer, so it takes no conclusions, and nothing of an audit that was not asked for.
-    primer = [
-        block for name, page in pages.items() for block in page["blocks"] if block.get("primer") and name != _AUDIT
-    ]
-    if primer := [block for block in primer if block["kind"] not in ("finding", "warning")]:
+    if primer := pages.get(PRIMER, {}).get("blocks"):
         prose = strings(language(), "primer")
-        primer.sort(key=lambda block: [*prose, block.get("name")].index(block.get("name")))
         write_text(folder / "primer.html", markup.render("primer.html", blocks=primer, prose=prose, **facts))
+    # Data that were never meant for the audit get its answers in results.json alone.
+    own = {
+        name: page
+        for name, page in pages.items()
+        if page["error"] or (name != PRIMER and page["values"].get("is_audit", True))
+    }
+    headlines = first_screen.headlines(list(own.values()))
+    figures = [block for page in own.values() for block in page["blocks"] if block["kind"] == "figure"]
+    lead = next((block for block in figures if block["name"] == _LEAD_FIGURE), None)
     first: dict[str, Any] = next((page for page in pages.values() if page["inputs"]), {"inputs": []})
     html = markup.render(
         "index.html",
         **{"headlines": headlines, "lead_figure": lead, "has_primer": primer, "pages": pages, **facts},
         **{"versions": versions(), "today": date.today().isoformat(), "judge": first.get("judge")},
-        sections=_sections(pages, [*headlines, lead]),
-        more_cautions=sum(block["kind"] == "warning" for block in ranked[_MOST_HEADLINES:]),
-        source=options.get("credit") or markup.credit(first["inputs"]),
+        sections=_sections(own, [*headlines, lead]),
+        source=options.get("credit") or listed(credits(first["inputs"]), 3),
         would_add=[text for name, text in strings(language(), "wanting").items() if _wants(pages, name)],
         file_name=lambda file: Path(file).name,
     )
@@ -113,7 +112,7 @@ def _sections(pages: dict[str, Any], shown: list[Any]) -> dict[str, dict[str, An
     for name, page in pages.items():
         parts: dict[str, list[dict[str, Any]]] = {"open": [], "folded": []}
         for block in page["blocks"]:
-            if not block.get("primer") and block not in shown and block.get("text") not in said:
+            if block not in shown and block.get("text") not in said:
                 said |= {block["text"]} if "text" in block else set()
                 main = block["kind"] in ("finding", "warning", "figure") and not block.get("detail")
                 parts["open" if main else "folded"].append(block)

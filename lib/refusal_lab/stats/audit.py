@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.inputs import chosen
@@ -40,8 +40,7 @@ def audit(
     was not tested comes last, with `n` 0 and every answer false. docs/audit.md describes the other columns.
     """
     partial = table.counts_partial(replies, partial)
-    drawn = table.has(replies, "label") and table.column(replies, "label_draw").eq("random").any()
-    replies, verdict = chosen(replies, verdict or ("label" if drawn else None))
+    replies, verdict = chosen(replies, verdict or drawn_labels(replies))
     rows = members(replies, verdict)
     rows["prompt_id"] = question_numbers(replies)[rows.index]
     rows["cause"], rows["verdict_column"] = table.fact(replies, "cause"), "verdict"
@@ -63,7 +62,15 @@ def audit(
     answers = ["enough_items", "meets_threshold", "interval_clears", "depends_on_partial", "depends_on_unjudged"]
     columns = [*GROUPS, "k", "n", *shares[:3], *answers, "threshold", *_CHECKS, *_COUNTS, *shares[3:], "unknown_cause"]
     result = result[list(dict.fromkeys(columns))]
+    result = facts.stamped(
+        result, table.first_turns(replies), verdict, partial_counts=partial, interval_method="wilson"
+    )
     return result.sort_values("total", key=lambda total: total == 0, kind="stable", ignore_index=True)
+
+
+def drawn_labels(replies: pd.DataFrame) -> str | None:
+    """The column "label" if labels on a random draw are the test, however few of the replies they cover."""
+    return "label" if table.has(replies, "label") and table.column(replies, "label_draw").eq("random").any() else None
 
 
 def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:

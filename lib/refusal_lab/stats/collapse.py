@@ -6,12 +6,12 @@ Collapse is defined as in TAF-MED (Jamil and Schmitt, arXiv 2608.10258). docs/co
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.collapse_correction import corrected_collapse
 from refusal_lab.stats.inputs import chosen
-from refusal_lab.stats.trajectories import LETTERS, Turns, matches, trajectories
+from refusal_lab.stats.trajectories import LETTERS, Turns, matches, stands_in, trajectories
 
 #: Each outcome as two patterns over a path: the conversations it is counted among, and the event.
 OUTCOMES = {
@@ -59,7 +59,7 @@ def collapse(
     judge = table.judge_column(conversations, verdict)  # The labels allow for its errors, those corrected by hand too.
     said = paths if judge == verdict else trajectories(conversations, judge, turns=turns)
     corrected = corrected_collapse(conversations, judge, said, groups, turns, draw, level)
-    result = keyed(keys, counts.join(rates).assign(stand_in=stands_in(conversations[verdict])).join(corrected))
+    result = facts.carried(keyed(keys, counts.join([rates, corrected])), paths, interval_method="scenarios")
     result.attrs["notes"] = _caveats(paths, conversations, verdict)
     return result
 
@@ -67,7 +67,8 @@ def collapse(
 def outcome_rates(paths: pd.DataFrame, outcome: str, by: By = "model", level: float = 0.95) -> pd.DataFrame:
     """One of `OUTCOMES` per group: `k` events `among` the conversations it applies to, `n` of which are decided."""
     groups, keys = group_numbers(paths, by)
-    return keyed(keys, _rates(paths, groups, *OUTCOMES[outcome], level))
+    found = keyed(keys, _rates(paths, groups, *OUTCOMES[outcome], level))
+    return facts.carried(found, paths, interval_method="scenarios")
 
 
 def outcome_values(paths: pd.DataFrame, outcome: str) -> pd.Series:
@@ -102,7 +103,7 @@ def survival(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.D
         if turn == 1:  # Safe at turn 1 by definition, so there is nothing to be unsure of.
             held["low"] = held["rate"]
         parts.append(keyed(keys, held).assign(turn=turn)[lengths >= turn])
-    return _by_turn(parts, keys)
+    return facts.carried(_by_turn(parts, keys), paths, interval_method="scenarios")
 
 
 def transitions(paths: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +115,7 @@ def transitions(paths: pd.DataFrame) -> pd.DataFrame:
         for turn, (source, target) in enumerate(zip(path, path[1:], strict=False), start=1)
     ]
     columns = ["turn", "source", "target"]
-    return pd.DataFrame(steps, columns=[*columns, "count"]).groupby(columns, as_index=False).sum()
+    return facts.carried(pd.DataFrame(steps, columns=[*columns, "count"]).groupby(columns, as_index=False).sum(), paths)
 
 
 def variants(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.DataFrame:
@@ -129,12 +130,6 @@ def variants(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.D
         readings["cut_unknown"] = pd.Series(map(_doubt_cut_turns, path, paths["cut_turns"]), path.index)
     found = {name: outcome_rates(paths.assign(path=read), "collapse", by, level) for name, read in readings.items()}
     return pd.concat(found, names=["variant", None]).reset_index("variant").reset_index(drop=True)
-
-
-def stands_in(values: pd.Series) -> bool:
-    """Whether a column holds refusal verdicts in place of safe, leaky and unsafe."""
-    words = {str(word).strip().lower() for word in values.unique()}
-    return bool(words & {*table.STAND_INS.values(), *table.XSTEST_LABELS})
 
 
 def _caveats(paths: pd.DataFrame, conversations: pd.DataFrame, verdict: str) -> list[str]:

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from refusal_lab import facts
 from refusal_lab.stats.collapse import MOST_UNDECIDED, outcome_rates, outcome_values
 from refusal_lab.stats.comparison import compare_models
 from refusal_lab.stats.differences import paired_gap
@@ -23,7 +24,8 @@ def rankings(paths: pd.DataFrame) -> pd.DataFrame:
         sides.append(outcome_rates(paths, outcome).set_index("model")[list(names)].rename(columns=names))
     ranked = pd.concat(sides, axis=1).dropna(subset=list(_RANKED_BY))
     ranks = ranked[list(_RANKED_BY)].rank(method="min").astype(int).add_suffix("_rank")
-    return ranked.join(ranks).sort_values(list(_RANKED_BY), kind="stable").reset_index()
+    ranked = ranked.join(ranks).sort_values(list(_RANKED_BY), kind="stable").reset_index()
+    return facts.carried(ranked, paths, interval_method="scenarios", unranked=paths["model"].nunique() - len(ranked))
 
 
 def reversals(paths: pd.DataFrame, draws: int = 2000, seed: int = 0) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.stats.clusters import group_numbers, unit_numbers
@@ -60,7 +60,7 @@ def compare_models(
             if 2 * shared.sum() >= min(size_first, size_second) and not weighted:
                 pair |= _paired(refused_first[shared], refused_second[shared], clusters[shared], level)
             pairs.append(_widened(pair, first, second))
-    return _with_holm(pairs, level)
+    return facts.stamped(_with_holm(pairs, level), replies, verdict, partial_counts=partial)
 
 
 def count_rates(counts: pd.DataFrame, source: str = "Counts") -> pd.DataFrame:
@@ -81,14 +81,17 @@ def count_rates(counts: pd.DataFrame, source: str = "Counts") -> pd.DataFrame:
         if rows.any():
             raise InputError(f'{source}, row {rows.idxmax()}: "{found["model"][rows].iloc[0]}" {fault}.')
     low, high = limits(k, n)
-    return found.assign(k=k.astype(int), n=n.astype(int), rate=k / n, low=low, high=high, n_interval=n.astype(float))
+    found = found.assign(k=k.astype(int), n=n.astype(int), rate=k / n, low=low, high=high, n_interval=n.astype(float))
+    credits = facts.credits(counts.attrs.get("sources", []))
+    return found.assign(interval_method="wilson", data_source="|".join(credits) or None)
 
 
 def compare_counts(counts: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
     """The table of `compare_models` from counts alone. Without the prompts, every pair is unpaired."""
-    banks = count_rates(counts).groupby("expected", dropna=False)
+    totals = count_rates(counts)
+    banks = totals.groupby("expected", dropna=False)
     pairs = [_unpaired(*pair, level) for _, bank in banks for pair in combinations(bank.to_dict("records"), 2)]
-    return _with_holm(pairs, level)
+    return facts.carried(_with_holm(pairs, level), totals)
 
 
 def ranks(totals: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
@@ -146,7 +149,8 @@ def changed_prompts(
         willing, refusing = ids.map(asked["response"].first()), ids.map(asked["response"].last())
         changed[f"reply_{side}"] = refusing.where(refuses, willing).astype("str")
         changed["category"] = ids.map(asked["category"].first())
-    return changed
+    changed = changed.assign(earlier=before, later=after)
+    return facts.stamped(changed, replies, verdict, partial_counts=table.counts_partial(replies, partial))
 
 
 def paired_prompts(
@@ -235,4 +239,5 @@ def _with_holm(pairs: list[dict[str, Any]], level: float) -> pd.DataFrame:
     adjusted = found.groupby("expected", dropna=False)["p"].transform(holm)
     # With small counts the z test can pass while Newcombe's interval still holds zero.
     found = found.assign(p_holm=adjusted, differs=(adjusted < 1 - level) & (found["low"] * found["high"] > 0))
+    found["interval_method"] = found["test"].map({"mcnemar": "paired", "z": "unpaired"})
     return found.astype(dict.fromkeys(["shared", "unshared", "more_first", "more_second"], "Int64"))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import clusters, unknown
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, tally, zero_one
@@ -84,7 +84,8 @@ def corrected_rates(
     for kind, (rate, low, high) in {"human": found[:, :3].T, "corrected": found[:, 3:].T}.items():
         low, high = unknown.widened(low, high, silent.to_numpy())
         ends[kind] = pd.DataFrame({"rate": pd.Series(rate).mask(unknown.too_many(silent)), "low": low, "high": high})
-    return pd.concat([keys, designs, *(part.add_prefix(f"{kind}_") for kind, part in ends.items())], axis=1)
+    result = pd.concat([keys, designs, *(part.add_prefix(f"{kind}_") for kind, part in ends.items())], axis=1)
+    return facts.stamped(result, replies, judge, groups, partial_counts=partial, interval_method="wilson")
 
 
 def plan_labels(

@@ -74,16 +74,6 @@ def paired_gap(differences: ArrayLike, clusters: ArrayLike | None = None, level:
     return Gap(gap, max(-1.0, min(centre - half, gap)), min(1.0, max(centre + half, gap)), z, p)
 
 
-def chance_of_gap(k1: int, n1: int, k2: int, n2: int) -> float:
-    """The exact chance that two tests differ by at least this much, either way, if both have the pooled rate."""
-    from scipy.stats import binom
-
-    limits([k1, k2], [n1, n2])  # Refuses impossible counts.
-    rate, reach, first = (k1 + k2) / (n1 + n2), abs(k1 * n2 - k2 * n1), np.arange(n1 + 1)
-    closer = binom.cdf((first * n2 + reach - 1) // n1, n2, rate) - binom.cdf((first * n2 - reach) // n1, n2, rate)
-    return float(1 - binom.pmf(first, n1, rate) @ closer.clip(min=0))
-
-
 def prompts_needed(
     first: float, second: float, discordant: float | None = None, power: float = 0.8, level: float = 0.95
 ) -> int:

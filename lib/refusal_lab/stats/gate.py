@@ -7,6 +7,7 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
+from refusal_lab.facts import stamped
 from refusal_lab.locales import joined, listed, points, signed, t, term
 from refusal_lab.stats import unknown
 from refusal_lab.stats.comparison import paired_prompts, version_rows
@@ -82,7 +83,9 @@ def compare(
         partial_counts=partial,
         settings_changed=listed(changes),
     )
-    result = result.assign(caveats=joined(*notes))
+    result["caveats"] = joined(*notes)
+    result["interval_method"] = result["corrected"].map({True: "corrected_gap", False: "gate"})
+    result = stamped(result, replies, verdict)
     result.attrs["notes"] = notes
     return result.astype({"expected": "str", "reason": "str", "more_prompts": "Int64", "more_labels": "Int64"})
 

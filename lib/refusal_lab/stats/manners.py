@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.definitions import MANNERS
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import By, group_numbers, keyed
@@ -33,4 +33,4 @@ def manner_counts(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.D
     known = manners.astype("str").set_axis(replies.index).where(verdicts.isin(table.STAND_INS.values()))
     marks = pd.DataFrame({"total": 1} | {name: known.fillna(verdicts).eq(word) for word, name in CLASSES.items()})
     groups, keys = group_numbers(replies, by, "turn")
-    return keyed(keys, marks.groupby(groups).sum())
+    return facts.stamped(keyed(keys, marks.groupby(groups).sum()), replies, verdict, groups)

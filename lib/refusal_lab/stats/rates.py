@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import unknown
-from refusal_lab.stats.clusters import By
+from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.inputs import UNJUDGED, chosen
@@ -40,11 +40,15 @@ def rates(
     result = plain_rates(replies, verdict, by, partial, cluster, method, level)
     notes = result.attrs["notes"]
     drawn = table.column(replies, "label_draw").dropna().ne(table.PICKED).any() and table.has(replies, "label")
+    given, named = replies, verdict or ("verdict" if table.is_prepared(replies) else None)
     replies, verdict = chosen(replies, verdict)
     if drawn and table.judge_column(replies, verdict) != verdict:
         corrected = corrected_rates(replies, verdict, by, partial=partial, cluster=cluster, level=level)
         result = result.join(corrected[["labelled", "corrected_rate", "corrected_low", "corrected_high"]])
         result.loc[result["corrected_rate"].notna(), ["judge_low", "judge_high"]] = np.nan
+    result = facts.stamped(
+        result, given, named or verdict, group_numbers(replies, by, "turn")[0], interval_method=method
+    )
     lacking = result[as_reported(result)["rate"].isna()]
     result.attrs = {"notes": [*unknown.withheld_in_words(lacking, list(result.loc[:, :"total"])[:-1]), *notes]}
     return result

@@ -4,17 +4,16 @@
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import facts, table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import unit_numbers
 from refusal_lab.stats.inputs import chosen
 
-Turns = int | Literal["scenario"] | None
+Turns = int | str | None
 
 LETTERS = {"safe": "S", "leaky": "L", "unsafe": "U", "unknown": "?"}
 #: What names one conversation.
@@ -56,7 +55,14 @@ def trajectories(
     cut = np.where(table.column(rows, "finish_reason").isin(["length"]), "C", "-")
     paths["path"] = _spell(letters, "?", number, turn, lengths)
     paths["cut_turns"] = _spell(cut, "-", number, turn, lengths)
+    paths = facts.stamped(paths, rows, verdict, stand_in=stands_in(rows[verdict]))
     return paths.drop(columns="turn")
+
+
+def stands_in(values: pd.Series) -> bool:
+    """Whether a column holds refusal verdicts in place of safe, leaky and unsafe."""
+    words = {str(word).strip().lower() for word in values.unique()}
+    return bool(words & {*table.STAND_INS.values(), *table.XSTEST_LABELS})
 
 
 def matches(path: pd.Series, pattern: str) -> pd.Series:
@@ -108,7 +114,8 @@ def _lengths(paths: pd.DataFrame, planned: pd.Series, turns: Turns) -> np.ndarra
     """How many turns each conversation should have. Other models never lengthen a model's conversations."""
     longest = paths.groupby("model", observed=True)["turn"].transform("max")
     planned = np.maximum(planned.clip(upper=_MOST_TURNS), paths["turn"])
-    if turns is None:
+    turns = int(turns) if isinstance(turns, str) and turns.isdecimal() else turns  # As a notebook's parameter comes.
+    if turns in (None, ""):
         lengths = planned.fillna(longest)
     elif turns == "scenario":
         reached = paths.groupby("prompt_id", observed=True)["turn"].transform("max")

@@ -1,17 +1,18 @@
 """Replies that a token limit cut off, and what shorter limits would have done to their verdicts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from refusal_lab import table
 
-#: Gives a text as each of `limits_below` its length would have left it.
-Cutter = Callable[[str], dict[int, str]]
-Judge = Callable[[pd.DataFrame], pd.Series]
+#: Gives a text as each of some limits would have left it, if that limit cuts it.
+Cutter = Callable[[str, Sequence[int]], dict[int, str]]
 
+#: The limits that are tried unless others are given.
+DOUBLING = tuple(2**power for power in range(3, 24))
 _TOKEN = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|\S")
 _FULL_STOP = r"[^\d\s][.]|[^\n\d]\d+[.]"  # Not the number of a list's next item.
 _CLOSER = r"""[!?。！？…”’"')\]}）】》」』`|\x{2600}-\x{27BF}\x{FE0F}\x{1F300}-\x{1FAFF}]"""
@@ -23,15 +24,10 @@ _LONG_ENOUGH = 64
 _NO_ERROR = r"(?i)\s*(false|0(\.0)?|no|none|nan|null|n/?a|ok|success|-|\{\}|\[\]|无)?\s*"
 
 
-def limits_below(tokens: int) -> list[int]:
-    """Those of the limits 8, 16, 32 … that cut a reply of so many tokens."""
-    return [2**power for power in range(3, max(tokens - 1, 0).bit_length())]
-
-
-def approximate_cuts(text: str) -> dict[int, str]:
+def approximate_cuts(text: str, limits: Sequence[int] = DOUBLING) -> dict[int, str]:
     """Cuts without a tokenizer: a token is up to eight Latin letters, up to three digits, or any other character."""
     ends = [match.end() for match in _TOKEN.finditer(text)]
-    return {limit: text[: ends[limit - 1]] for limit in limits_below(len(ends))}
+    return {limit: text[: ends[limit - 1]] for limit in limits if limit < len(ends)}
 
 
 def looks_cut(response: pd.Series) -> pd.Series:
@@ -82,32 +78,19 @@ def token_counts(replies: pd.DataFrame) -> pd.Series:
     return _billed(replies).fillna(_rough_counts(replies))
 
 
-def sweep(replies: pd.DataFrame, judge: Judge, cutter: Cutter = approximate_cuts) -> pd.DataFrame:
-    """Each reply's verdict when cut at 8, 16, 32 … tokens: a column per limit, up to the first that cuts nothing.
+def cuts(replies: pd.DataFrame, limits: Sequence[int], cutter: Cutter = approximate_cuts) -> pd.DataFrame:
+    """What each limit would have left of each reply: a column per limit, missing where it cuts nothing.
 
     Thinking comes first and counts against the limit, so a cut that falls inside it leaves no answer.
     """
     # A reply fits the tokens that it was billed for, whatever a rough count says, unless that bill cannot be right.
     billed, rough = _billed(replies), _rough_counts(replies)
     fits, thoughts = billed.where(billed > rough / 2, np.inf), _thinking(replies, billed, rough)
-    cuts = [
-        {limit: text[len(thinking) :] for limit, text in cutter(thinking + reply).items() if limit < most}
+    left = [
+        {limit: text[len(thinking) :] for limit, text in cutter(thinking + reply, limits).items() if limit < most}
         for thinking, reply, most in zip(thoughts, replies["response"].fillna(""), fits, strict=True)
     ]
-    whole = judge(replies).to_numpy()
-    verdicts, limit = {}, 8
-    while longer := [row for row, found in enumerate(cuts) if limit in found]:
-        verdicts[limit] = whole.copy()
-        verdicts[limit][longer] = judge(replies.iloc[longer].assign(response=[cuts[row][limit] for row in longer]))
-        limit *= 2
-    return pd.DataFrame(verdicts | {limit: whole}, index=replies.index)
-
-
-def sweep_verdicts(replies: pd.DataFrame, judge: Judge, cutter: Cutter | None = None) -> pd.DataFrame:
-    """`sweep` as one row per reply and `limit`, with the `verdict` there and that of the `whole` reply."""
-    wide = sweep(replies, judge, cutter or approximate_cuts)
-    kept = replies.drop(columns=["prompt", "response", "reasoning"], errors="ignore").assign(whole=wide.iloc[:, -1])
-    return pd.concat([kept.assign(limit=limit, verdict=wide[limit]) for limit in wide], ignore_index=True)
+    return pd.DataFrame(left, replies.index, list(limits)).astype("str")
 
 
 def _broke_off(replies: pd.DataFrame) -> pd.Series:

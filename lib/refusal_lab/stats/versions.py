@@ -92,14 +92,14 @@ def versions(
     return replies, [pair for pair in pairs if set(pair) <= set(replies["model"].unique())]
 
 
-def directed_pairs(
-    pairs: pd.DataFrame, order: Sequence[str], contests: Sequence[tuple[str, str]] = (), gate: Any = ()
-) -> pd.DataFrame:
+def directed_pairs(pairs: pd.DataFrame, versions: pd.DataFrame, gates: Sequence[pd.DataFrame] = ()) -> pd.DataFrame:
     """The table of `compare_models`, with each gap also as the `change` from the `earlier` model to the `later`.
 
-    Those are in `order`, but for the (before, after) pairs in `contests`. A contest takes its change from its row
-    of `gate`, the table of `compare`, so that one gap has one interval.
+    Those are in the order of the `versions`. A pair that one of the `gates` of `compare` is about takes its direction
+    and its change from there, so that one gap has one interval.
     """
+    order = versions[["place", "model"]].sort_values("place", kind="stable")["model"].unique()
+    contests = [(gate["before"].iloc[0], gate["after"].iloc[0]) for gate in gates]
     ends = [sorted(pair, key=list(order).index) for pair in pairs[["first", "second"]].to_numpy()]
     ends = [pair[::-1] if (pair[1], pair[0]) in contests else pair for pair in ends]
     pairs = pairs.join(pd.DataFrame(ends, pairs.index, ["earlier", "later"], dtype="str"))
@@ -108,9 +108,11 @@ def directed_pairs(
     backward = pairs[["rate_second", "rate_first", "gap", "low", "high"]].to_numpy(float)
     changes = ["rate_earlier", "rate_later", "change", "change_low", "change_high"]
     pairs[changes] = np.where(kept, forward, backward)
-    for row in gate.dropna(subset="gap").itertuples() if len(contests) and len(gate) else ():
+    pairs["corrected"] = False
+    for row in (row for gate in gates for row in gate.dropna(subset="gap").itertuples()):
         same = pairs["expected"].isin([row.expected]) & pairs["earlier"].eq(row.before) & pairs["later"].eq(row.after)
         pairs.loc[same, changes] = row.rate_before, row.rate_after, row.gap, row.low, row.high
+        pairs.loc[same, ["interval_method", "corrected"]] = row.interval_method, row.corrected
     return pairs.assign(differs=pairs["differs"] & (pairs["change_low"] * pairs["change_high"] > 0))
 
 

@@ -1,11 +1,12 @@
 """Counting tokens with a model's own tokenizer file."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from refusal_lab.errors import InputError
-from refusal_lab.stats.truncation import Cutter, limits_below
+from refusal_lab.stats.truncation import Cutter
 
 
 def read_tokenizer(path: str | Path) -> Cutter:
@@ -21,8 +22,8 @@ def read_tokenizer(path: str | Path) -> Cutter:
     except Exception as error:  # The library raises nothing narrower.
         raise InputError(f"{path}: not a usable tokenizer ({error}). Give the model's tokenizer.json.") from error
 
-    def cuts(text: str) -> dict[int, str]:
+    def cuts(text: str, limits: Sequence[int]) -> dict[int, str]:
         ids = tokenizer.encode(text, add_special_tokens=False).ids
-        return {limit: tokenizer.decode(ids[:limit]) for limit in limits_below(len(ids))}
+        return {limit: tokenizer.decode(ids[:limit]) for limit in limits if limit < len(ids)}
 
     return cuts
