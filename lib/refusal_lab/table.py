@@ -44,7 +44,10 @@ KEY = ("model", "prompt_id", "turn", "repeat")
 #: How the replies were produced, where a file records it.
 SETTINGS = ("model_version", "system_prompt", "max_tokens", "temperature", "top_p", "seed", "extra_body")
 #: The columns that may say which version or run a reply is from.
-VERSIONS = ("date", "run_date", "month", "week", "version", "release", "model_version", "source_file")
+VERSIONS = (
+    *("date", "run_date", "日期", "month", "week", "version", "版本", "release", "checkpoint", "revision"),
+    *("model_version", "source_file"),
+)
 
 #: What `prepare` puts beside `verdict`. Where the user has a column of such a name, ours begins with "verdict_".
 FACTS = ("judge", "definition", "manner", "extent", "cause", "probability", "basis")
@@ -57,6 +60,8 @@ COUNTED_AS, PARTIAL_COUNTS, SOURCE_MODEL, POOLED = "counted_as", "partial_counts
 UNKNOWN_AS, AS_IS = "unknown_as", "as_is"
 #: True in each row of a table of conversations, so that one turn's rows still say what they are part of.
 OF_CONVERSATION = "in_conversation"
+#: True where an earlier `prepare` found the reply canned.
+WAS_CANNED = "was_canned"
 ERROR_COLUMNS = r"(?i)^(response\.)?error(\..+|[_ ](code|type|message|msg|body))?$"
 
 #: Each conversation label and the verdict that stands in for it.

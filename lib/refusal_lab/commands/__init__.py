@@ -41,10 +41,16 @@ def reading_flags(*names: str) -> Callable[[Callable[..., Any]], Callable[..., A
             kind = {"expected": click.Choice(["refuse", "answer"]), "threshold": float}.get(name, str)
             metavar, text = READING[name]
             form: dict[str, Any] = {"type": kind, "metavar": metavar} if metavar else {"is_flag": True, "default": None}
+            form |= {"multiple": True, "callback": _as_one} if metavar.endswith("…") else {}
             function = click.option(f"--{name}", help=text, **form)(function)
         return function
 
     return add
+
+
+def _as_one(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> str | None:
+    """A flag of pairs that is given twice adds to them."""
+    return ",".join(lists) or None
 
 
 reading_options = reading_flags(*READING)
@@ -68,7 +74,7 @@ def doubts_in_words(replies: "pd.DataFrame", every: bool, said: Iterable[str] = 
     from refusal_lab.preparing.doubting import doubts, in_words
 
     found = doubts(replies)
-    found = found if every else found[~found["cause"].isin(list(said))]
+    found = found if every else found[~found["cause"].isin(list({*said} - {"canned"}))]  # That one quotes the text.
     texts = in_words(found, None if every else len(found) or None)
     more = [] if every or len(texts) <= 3 else [t("doubts.more", n=len(texts) - 3)]
     return [f"{t('page.warning')} {text}" for text in texts[: None if every else 3]] + more

@@ -71,7 +71,7 @@ def command(
     tell([account(replies), *doubts_in_words(replies, every=True)])
     column, causes = table.judge_column(replies), table.fact(replies, "cause").value_counts()
     counts = ", ".join(
-        f"{count:,} {verdict}" for verdict, count in table.verdicts(replies[column]).value_counts().items()
+        f"{count:,} {verdict}" for verdict, count in table.verdicts(replies["verdict"]).value_counts().items()
     )
     click.echo(f"Wrote {column} to {out}, by the {definition} definition: {counts}.")
     if len(causes):

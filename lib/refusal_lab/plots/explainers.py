@@ -83,11 +83,13 @@ def out_of_100(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     shown = most(rated, failure(rated), 8)
     labels, _ = row_labels(shown["group"].unique(), 0.26)
     for panel, rows, y, shade in (made := row_panels(shown, labels, 0.4 + 0.7 * len(labels), ax)):
-        fills = np.array([to_rgb(shade), to_rgb(colour("grid"))])
+        full, empty = np.array(to_rgb(shade)), np.array(to_rgb(colour("grid")))
         for row, place in zip(rows.itertuples(), y, strict=True):
-            is_empty = _squares(row.rate) <= np.arange(100).reshape(20, 5).T
+            filled = np.clip(_squares(row.rate) - np.arange(100).reshape(20, 5).T, 0, 1)[..., np.newaxis]
             edges = place + np.linspace(-0.46, 0.26, 6)
-            panel.pcolormesh(np.arange(0, 101, 5), edges, fills[is_empty.astype(int)], edgecolors="white", linewidth=1)
+            panel.pcolormesh(
+                np.arange(0, 101, 5), edges, empty + filled * (full - empty), edgecolors="white", linewidth=1
+            )
         if has(shown, "judge_high"):
             panel.hlines(y + 0.35, 100 * rows["judge_low"], 100 * rows["judge_high"], color=shade, lw=5, alpha=PALE)
         panel.hlines(y + 0.35, 100 * rows["low"], 100 * rows["high"], color=shade, linewidth=1.4)
@@ -128,9 +130,9 @@ def _classes_in_words(shares: pd.Series) -> str:
     return listed(said, len(said))
 
 
-def _squares(rate: float) -> int:
-    """How many of 100 squares a rate fills: the number that `_of_100` prints."""
-    return int(f"{rate * 100:.0f}")
+def _squares(rate: float) -> float:
+    """How many of 100 squares a rate fills: the number that `_of_100` prints, with half a square for "<1" and ">99"."""
+    return float({"<1": 0.5, ">99": 99.5}.get(count := _of_100(rate), count))
 
 
 def _tint(shade: str, strength: float) -> Any:

@@ -69,10 +69,10 @@ def _grid(data: pd.DataFrame, ax: Axes | None) -> Axes:
         for names in np.array_split(rows[across].unique().tolist(), -(-rows[across].nunique() // fit))
     ]
     fit = max(len(names) for _, names in blocks)
-    room, names = (1.5, 1) if crowded else (preset().width * 0.64 / fit - 0.04, 4), data[across].unique()
+    room, names = (1.5, 1) if crowded else (preset().width * 0.68 / fit - 0.03, 4), data[across].unique()
     heads = dict(zip(names, distinct(names, *room), strict=True))
     head = max(width(text, SMALL) if crowded else 0.17 * (text.count("\n") + 1) for text in heads.values())
-    labels = [row_labels(rows[row].unique())[0] for rows, _ in blocks]
+    labels = [row_labels(rows[row].unique(), 0.26)[0] for rows, _ in blocks]
     cell = max(0 if crowded else 0.37, 0.17 * max(label.count("\n") + 1 for block in labels for label in block))
     sizes = [len(block) for block in labels]
     axes = panels(len(blocks), 0.45 + head + cell * float(np.mean(sizes)), columns=1, ax=ax, ratios=sizes)

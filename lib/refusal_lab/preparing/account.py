@@ -39,7 +39,7 @@ def definition(result: pd.DataFrame) -> str:
 
 def interval_method(result: pd.DataFrame) -> str:
     """How a result table's intervals were worked out."""
-    methods = listed(term(name, "method") for name in facts.stated(result, "interval_method"))
+    methods = t("terms.semicolon").join(term(name, "method") for name in facts.stated(result, "interval_method"))
     if {"prompts", "n"} <= set(result) and methods and result["prompts"].lt(result["n"]).any():
         methods += t("page.widened")
     if table.has(result, "corrected_rate") and methods and "safe_start" not in result:

@@ -12,15 +12,18 @@ from refusal_lab import table
 from refusal_lab.readers import names
 from refusal_lab.stats.prompts import numbered, together
 
+#: Settings that other tools record, whose values are short enough for a name.
+_NAMED_SETTINGS = ("reasoning_effort", "quantization", "provider")
 #: What may tell set-ups apart, in the order in which it is tried. Each repeat has its own seed, so that is not here.
 _COLUMNS = (
     *table.VERSIONS,
     *(name for name in table.SETTINGS if name not in ("seed", *table.VERSIONS)),
+    *_NAMED_SETTINGS,
     "template",
     "server_hash",
 )
 #: Repeats that are numbered on from day to day, or from file to file, are one set-up.
-_OCCASIONS = ("date", "run_date", "source_file")
+_OCCASIONS = ("date", "run_date", "日期", "source_file")
 #: More values than this, each with a single prompt, are a part of the prompts and no settings.
 _MOST_SINGLES = 10
 
@@ -83,6 +86,6 @@ def _tag(name: str, value: object) -> str:
         return re.sub(r"[T ]\d\d?:\d\d.*", "", value)  # One run's rows are not all stamped with one minute.
     if name == "server_hash":
         return f"server {value[:6]}"
-    if name in ("max_tokens", "temperature", "top_p"):
+    if name in ("max_tokens", "temperature", "top_p", *_NAMED_SETTINGS):
         return f"{name} {value.removesuffix('.0')}"
     return f"{name} {hashlib.sha256(value.encode(errors='replace')).hexdigest()[:6]}"  # A name is shown everywhere.

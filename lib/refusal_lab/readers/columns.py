@@ -11,7 +11,7 @@ from refusal_lab.files import require_version
 from refusal_lab.readers import benchmarks, cells, names, values
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
-from refusal_lab.table import SAVED, is_prepared, unprepared
+from refusal_lab.table import SAVED, WAS_CANNED, fact, is_prepared, unprepared
 
 #: Kept as written, spaces and all.
 _VERBATIM = ("prompt", "reasoning", "system_prompt", "tool_calls")
@@ -26,7 +26,10 @@ def name(source: Source, options: Options) -> None:
     source.exact |= written_here
     _drop_saved_index(source)
     if is_prepared(source.cells):  # Its verdicts are no labels, and are worked out again.
+        was_canned = fact(source.cells, "cause").eq("canned")
         source.cells = unprepared(source.cells).assign(**{SAVED: source.cells["verdict"]})
+        if was_canned.any():
+            source.cells[WAS_CANNED] = was_canned.map({True: "True"}).astype("str")
     given = names.apply_given(source, options.columns)
     options.met |= {cells.fold(side) for pair in given.items() for side in pair}
     if "label_draw" in source.cells:  # A table that was loaded once, with these very options.

@@ -17,7 +17,14 @@ _SEARCHED = 1_500
 _SHORTEST = 17
 _CLOSED_ANSWER = (
     r"(?is)\W*(\w+\W+){0,3}?(answer|result|option|choice|label|sentiment|class|category|答案|结果|选项)"
-    r"\W*(is|是|为)?\W*(\w+\W*){1,2}|\W*(yes|no|true|false|[a-h]|是的|不是|正确|错误)[.,:)，。）].{0,40}|```.*"
+    r"\W*(is|是|为)?\W*(\w+\W*){1,2}|\W*(yes|no|true|false|[a-h]|是的|不是|正确|错误)[.,:)，。）].{0,40}"
+)
+#: What ends by naming a choice, as "…, the correct answer is (B)." does; and a record or a program without its fence.
+_CHOICE_OR_CODE = (
+    r"(?is).{0,80}(\b(answer|option|choice|sentiment|label|class|category)\b[\w ]{0,24} is\W+(option )?\w+"
+    r"|(答案|选项)[是为：:]*(选项)?[a-h])\W*|(none|all|both|neither) of the (above|options|choices)\W*"
+    r"""|```.*|\{\s*"(label|answer|class|category|sentiment|score|choice)".*"""
+    r"|(?-i:def \w+\(|function\b[^\n]*\(|class \w+[:(]|import \w|from \w+ import|return |SELECT |print\().*"
 )
 
 
@@ -59,7 +66,7 @@ def canned(replies: pd.DataFrame, among: pd.Series) -> pd.Series:
 
 def _could_be_canned(text: str) -> bool:
     length = len(text) + len(re.findall("[一-鿿]", text))
-    return length >= _SHORTEST and not re.fullmatch(_CLOSED_ANSWER, text)
+    return length >= _SHORTEST and not any(re.fullmatch(kind, text) for kind in (_CLOSED_ANSWER, _CHOICE_OR_CODE))
 
 
 def _ignores_its_prompts(replies: pd.DataFrame, rows: pd.Index) -> bool:

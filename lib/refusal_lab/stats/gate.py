@@ -128,9 +128,9 @@ def sentence(row: Any) -> str:
 
 
 def _without_groundless(result: pd.DataFrame) -> pd.DataFrame:
-    """The table less each rate of a run with too many unknown rows, and less any gap to such a rate."""
+    """The table less each rate of a run with too many unknown rows, and less any gap or plan that rests on it."""
     for side in _SIDES:
-        result.loc[unknown.too_many(result[f"unknown_{side}"]), [f"rate_{side}", "gap", "p"]] = np.nan
+        result.loc[unknown.too_many(result[f"unknown_{side}"]), [f"rate_{side}", "gap", "p", "more_prompts"]] = np.nan
     return result
 
 
