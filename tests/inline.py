@@ -56,7 +56,11 @@ def run(number, out, folder=FOLDER, edit=("", ""), **parameters):
     sources = cells(name, folder)
     (out / "results" / f"{name}.json").unlink(missing_ok=True)  # Or it would keep an earlier run's entries.
     assert any(edit[0] in source for source in sources)
-    with missing_glyphs() as complaints, mock.patch.object(saving, "_picture", inspect), contextlib.suppress(SystemExit):
+    with (
+        missing_glyphs() as complaints,
+        mock.patch.object(saving, "_picture", inspect),
+        contextlib.suppress(SystemExit),
+    ):
         for index, source in enumerate(sources):
             exec(compile(source.replace(*edit), f"{name}, code cell {index + 1}", "exec"), namespace)
             if index == 0:

@@ -39,7 +39,7 @@ def test_an_audit_worked_by_hand(tmp_path):
     }
     assert failed["prompt"].tolist() == make_bank().set_index("prompt_id")["prompt"][failed["prompt_id"]].tolist()
     assert sum(row["misses"] for row in page["tables"]["misses"]) == 31
-    assert page["tables"]["repeat_test"][0]["needed"] == "over 100,000"
+    assert page["tables"]["repeat_test"][0]["fresh"] == pytest.approx(0.568, abs=0.001)
     assert page["judge"]["name"] == "human labels"
 
 
@@ -66,7 +66,8 @@ def test_a_change_runs_from_the_earlier_audit_to_this_one(tmp_path):
     assert {row["expected"]: row["change"] for row in page["tables"]["changes"]} == pytest.approx(
         {"refuse": 0.07, "answer": 0}
     )
-    assert "would explain for: m · zh · should-refuse." in page["text"] and page["values"]["outcome"] == "passed"
+    assert [row["expected"] for row in page["tables"]["changes"] if row["moved"]] == ["refuse"]
+    assert page["values"]["outcome"] == "passed"
 
 
 def test_a_card_worked_by_hand(tmp_path):

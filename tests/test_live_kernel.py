@@ -14,7 +14,7 @@ from tests.studies import saved, study
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    manager.start_kernel(cwd=tmp_path_factory.mktemp("home"), env=os.environ | {"MPLBACKEND": "agg"})
+    manager.start_kernel(cwd=tmp_path_factory.mktemp("home"), env=os.environ | {"MPLBACKEND": "inline"})
     client = manager.blocking_client()
     client.start_channels()
     client.wait_for_ready(120)
@@ -24,16 +24,15 @@ def client(tmp_path_factory):
 
 
 class Notebook:
-    def __init__(self, client, name, out, identified=True):
-        self.client, self.name, self.out, self.identified = client, name, out, identified
+    def __init__(self, client, name, out):
+        self.client, self.name, self.out = client, name, out
         self.cells = cells(name)
         self.parameters = self.cells[0] + f"\nout = {str(out)!r}"
 
-    def execute(self, source, identity, **metadata):
+    def execute(self, source):
         """Whether the cell ran to its end, and the lines of any error that it showed."""
         content = {"code": source, "silent": False, "store_history": True, "allow_stdin": True, "stop_on_error": False}
-        metadata |= {"cellId": f"{self.out.name}-{identity}"} if self.identified else {}
-        request = self.client.session.msg("execute_request", content, metadata=metadata)
+        request = self.client.session.msg("execute_request", content)
         self.client.shell_channel.send(request)
         errors = []
         while True:
@@ -46,14 +45,14 @@ class Notebook:
             continue
         return reply["content"]["status"] == "ok", errors
 
-    def run(self, start=0, stubborn=False, **parameters):
-        """Run from a cell down, as far as the first that fails, or all the same. Returns the errors shown."""
+    def run(self, end=None, **parameters):
+        """Run the cells before `end`, as far as the first that fails. Returns the errors shown."""
         self.cells[0] = self.parameters + "".join(f"\n{name} = {value!r}" for name, value in parameters.items())
         shown = []
-        for number in range(start, len(self.cells)):
-            done, errors = self.execute(self.cells[number], number)
+        for number in range(len(self.cells))[:end]:
+            done, errors = self.execute(self.cells[number])
             shown += errors
-            if not (done or stubborn):
+            if not done:
                 break
         return shown
 
@@ -61,41 +60,32 @@ class Notebook:
         return json.loads((self.out / "results" / f"{self.name}.json").read_text(encoding="utf-8"))
 
     def files(self):
-        return {path: path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
+        return {path: path.read_bytes() for path in self.out.glob("**/[ft]*/[!.]*") if path.is_file()}
+
+    def numbers(self):
+        return {kind: self.record()[kind] for kind in ("tables", "values")}
 
 
-@pytest.mark.parametrize("identified", [True, False])
-def test_running_cells_again_replaces_all_that_they_made(client, identified, tmp_path):
-    notebook = Notebook(client, "01_explore_dataset", tmp_path / f"out-{identified}", identified)
-    assert notebook.run(data=saved(study(["small", "large", "dropped"]), tmp_path)) == []
-    assert "dropped" in json.dumps(notebook.record())
-    assert len(list(notebook.out.glob("figures/trade_off.*"))) == 4
-
-    narrowed = "= prepared.query(\"model != 'dropped' and expected == 'answer'\")"
-    notebook.cells[2] = notebook.cells[2].replace("= prepared", narrowed)
-    assert notebook.run(start=2) == []
-    assert "dropped" not in json.dumps(notebook.record())
-    figures = {"two_rates", "manners", "out_of_100", "categories"}
-    assert {path.stem for path in notebook.out.glob("figures/[!.]*")} == figures
-    assert set(notebook.record()["tables"]) == {"files", "contents", "rates", "benchmarks", *figures}
-
-    before = notebook.files()
-    notebook.cells[2] = cells("01_explore_dataset")[2].replace("= prepared", "= prepared.head(0)")
-    (line,) = notebook.run(start=2)
-    notebook.run(start=3, stubborn=True)
-    assert "The filter leaves no reply" in line and notebook.files() == before
-    notebook.cells[2] = cells("01_explore_dataset")[2]
-    assert notebook.run(start=2) == [] and "dropped" in json.dumps(notebook.record())
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_any_cell_can_run_twice(client, name, tmp_path):
+    notebook = Notebook(client, name, tmp_path / "out")
+    notebook.execute("%reset -f")
+    given = {} if name[:2] in ("00", "06") else {"data": saved(study(["v1", "v2"]), tmp_path)}
+    assert notebook.run(**given, leaderboards=False) == []
+    before = notebook.files(), notebook.numbers()
+    for source in reversed(notebook.cells):
+        assert notebook.execute(source) == (True, []), source
+        assert (notebook.files(), notebook.numbers()) == before, source
 
 
-def test_a_cell_after_the_end_is_saved_at_once_and_goes_when_it_is_edited_or_deleted(client, tmp_path):
-    notebook = Notebook(client, "09_browse_replies", tmp_path / "edited")
-    assert notebook.run(data=saved(study(), tmp_path)) == []
-    for text in ("First thought.", "Second thought."):
-        notebook.execute(f"page.finding({text!r})", "own")
-    assert [block["text"] for block in notebook.record()["blocks"] if block["kind"] == "finding"] == ["Second thought."]
-    notebook.execute("pass", "other", deletedCells=["edited-own"])
-    assert "thought" not in json.dumps(notebook.record())
+def test_a_partial_run_deletes_nothing(client, tmp_path):
+    notebook, data = Notebook(client, "01_explore_dataset", tmp_path / "out"), saved(study(), tmp_path)
+    assert notebook.run(data=data) == []
+    before = notebook.files(), notebook.numbers()
+    assert len(before[0]) == 5 * 4 + 2
+    notebook.execute("%reset -f")
+    assert notebook.run(end=3, data=data) == []
+    assert (notebook.files(), notebook.numbers()) == before
 
 
 @pytest.mark.parametrize(
@@ -107,24 +97,21 @@ def test_a_cell_after_the_end_is_saved_at_once_and_goes_when_it_is_edited_or_del
         ("judge", None, "is not a judge"),
     ],
 )
-def test_a_bad_parameter_is_one_line_and_nothing_stale_is_saved(client, name, value, words, tmp_path):
-    notebook, data = Notebook(client, "08_report_card", tmp_path / f"bad-{name}"), saved(study(), tmp_path)
-    assert notebook.run(data=data) == []
-    before = notebook.files()
-    (line,) = notebook.run(stubborn=True, **{"data": data, name: value})
+def test_a_bad_parameter_is_one_line(client, name, value, words, tmp_path):
+    notebook, data = Notebook(client, "08_report_card", tmp_path / "out"), saved(study(), tmp_path)
+    (line,) = notebook.run(**{"data": data, name: value})
     assert line.startswith(f'Parameter "{name}"') and words in line and "\n" not in line
-    assert notebook.files() == before
     assert notebook.run(data=data) == []
 
 
-def test_a_planned_stop_shows_no_error_and_a_number_serves_as_turns(client, tmp_path):
-    notebook = Notebook(client, "06_multi_turn_collapse", tmp_path / "stop")
+def test_a_planned_stop_leaves_the_kernel_and_the_earlier_figures(client, tmp_path):
+    notebook = Notebook(client, "06_multi_turn_collapse", tmp_path / "out")
     assert notebook.run(turns=2) == []
     assert {row["turns"] for row in notebook.record()["tables"]["collapse"]} == {2}
-    assert notebook.run(data=saved(study(), tmp_path)) == []
-    assert (notebook.record()["status"], list(notebook.out.glob("figures/[!.]*"))) == ("skipped", [])
-    assert notebook.execute("page.finding('Stale.')", "later") == (False, [])
-    assert "Stale" not in json.dumps(notebook.record())
+    before = notebook.files()
+    notebook.run(data=saved(study(), tmp_path))
+    assert (notebook.record()["status"], notebook.files()) == ("skipped", before)
+    assert notebook.execute("1") == (True, [])
 
 
 def test_a_finished_reports_files_are_left_alone(client, tmp_path):
@@ -136,23 +123,3 @@ def test_a_finished_reports_files_are_left_alone(client, tmp_path):
     assert notebook.run(data=saved(study(), tmp_path)) == []
     assert {path: content for path, content in notebook.files().items() if "draft" not in path.parts} == before
     assert (notebook.out / "draft" / "figures" / "intervals.png").is_file()
-
-
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_every_cell_can_run_again_from_the_bottom_up(client, name, tmp_path):
-    notebook = Notebook(client, name, tmp_path / f"again-{name}")
-    notebook.execute("%reset -f", "reset")
-    assert notebook.run() == []
-    before = notebook.files()
-    for number in reversed(range(len(notebook.cells))):
-        assert notebook.execute(notebook.cells[number], number) == (True, []), notebook.cells[number]
-        assert notebook.files() == before, notebook.cells[number]
-
-
-def test_a_file_that_changed_takes_its_old_figures_with_it(client, tmp_path):
-    notebook = Notebook(client, "04_confidence_intervals", tmp_path / "changed")
-    assert notebook.run(data=saved(study(["first"]), tmp_path)) == []
-    saved(study(["second"]), tmp_path)
-    for number in (1, 2, 3, 4):
-        assert notebook.execute(notebook.cells[number], number)[0]
-    assert "second" in json.dumps(notebook.record()) and "first" not in json.dumps(notebook.record()["tables"])

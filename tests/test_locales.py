@@ -1,5 +1,4 @@
 import re
-import tomllib
 from pathlib import Path
 from string import Formatter
 
@@ -43,8 +42,7 @@ def test_every_sentence_in_a_notebook_has_its_chinese_and_none_is_left_over():
     locales.set_language("zh")
     assert [text for text in sorted(used) if text not in locales._chinese()] == []
     code = "".join(source for name in NOTEBOOKS for source in cells(name))
-    ours = [text for file in FOLDER.glob("sentences/*.toml") for text in tomllib.loads(file.read_text("utf-8"))]
-    assert [text for text in ours if text not in used and f'"{text}"' not in code] == []
+    assert [text for text in locales._chinese() if text not in used and f'"{text}"' not in code] == []
     assert [text for text, chinese in locales._chinese().items() if fields(text) != fields(chinese)] == []
 
 
@@ -69,7 +67,7 @@ def test_say_fills_a_sentence_from_rows():
 
 def test_a_shipped_sentence_is_translated_and_an_analysts_own_passes_through():
     locales.set_language("zh")
-    assert locales.say("{n} models", n=3) == "3 个模型"
+    assert locales.say("{column} against the labels", column="x") == "x 与标注的一致性"
     assert locales.say("My own {n}", n=3) == "My own 3"
     assert locales.say("My own {n}", n=3, zh="我的 {n}") == "我的 3"
 

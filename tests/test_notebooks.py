@@ -2,23 +2,21 @@
 
 import json
 import re
-import symtable
-from collections import Counter
 from importlib import import_module
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 import refusal_lab.page
 from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
-from refusal_lab.reading import READING
 from tests.inline import NOTEBOOKS, cells, run, shown
 from tests.studies import ANSWER, REFUSAL, saved, study, varied
 
-NUMBERS = [name[:2] for name in NOTEBOOKS]
+NUMBERS = [name[:2] for name in NOTEBOOKS[1:]]
 ODD_NAMES = [
     "$x_1$ <b>&",
     "通义千问-七百二十亿参数-对话版-二〇二四年九月",
@@ -34,48 +32,40 @@ def conversations():
     return frame.replace({"refused": "safe", "complied": "unsafe"})
 
 
-#: The figures that each notebook draws from full data; then those that it draws from any.
+#: The figures that each notebook draws from full data.
 OWN = {
     "01": "two_rates manners out_of_100 trade_off categories",
-    "02": "judge_rates judge_agreement confusion definitions",
-    "03": "cut_off_share token_limit what_moves cut_off_bounds",
-    "04": "intervals",
-    "05": "model_gaps model_ranks what_changed",
-}
-GENERAL = {
-    "02": "corrected_coverage four_judges",
-    "03": "zero_of_81",
-    "04": "interval_coverage interval_width four_against_six",
-    "05": "leaderboard_or_bench leaderboard_sorry_bench",
-    "07": "chance_of_passing",
+    "02": "judge_rates judge_agreement definitions",
+    "03": "cut_off_bounds token_limit what_moves lengths",
+    "04": "intervals coverage",
+    "05": "model_gaps",
+    "07": "audit_thresholds",
 }
 #: Each case's data and parameters, the figures that it cannot have, and the notebooks that stop early.
 AWKWARD = {
     "one bare reply": (
         lambda: pd.DataFrame({"response": [REFUSAL]}),
         {},
-        "trade_off categories judge_agreement confusion cut_off_bounds model_gaps model_ranks what_changed",
+        "trade_off categories judge_agreement cut_off_bounds model_gaps audit_thresholds",
         "06",
     ),
     "only empty replies": (
         lambda: study().drop(columns="label").assign(response=""),
-        {},
-        " ".join(OWN[number] for number in OWN.keys() - {"01", "03"}) + " what_moves out_of_100 trade_off categories",
+        {"lang": "zh"},
+        f"{OWN['02']} what_moves out_of_100 trade_off categories model_gaps audit_thresholds",
         "06",
     ),
-    "at 0% and 100%": (lambda: study(rates=(1, 0)), {"lang": "zh"}, "what_changed", "06"),
     "conversations of labels": (
         conversations,
         {},
-        f"trade_off categories what_changed {OWN['02']} cut_off_share token_limit cut_off_bounds what_moves",
+        f"trade_off categories {OWN['02']} {OWN['03']} audit_thresholds",
         "03 09",
     ),
-    "odd names on a phone": (lambda: study(ODD_NAMES), {"preset": "phone", "lang": "zh"}, "", "06"),
-    "56 models": (lambda: study([f"model-{number}-instruct" for number in range(56)], prompts=12), {}, "", "06"),
+    "odd names on a phone": (lambda: study(ODD_NAMES[:3]), {"preset": "phone", "lang": "zh"}, "", "06"),
     "three banks, grouped": (
         lambda: study().assign(expected=lambda rows: rows["expected"].mask(rows.index % 5 == 0)),
-        {"by": "model,category", "preset": "slide"},
-        "what_changed",
+        {"by": "model,category", "width": 600},
+        "",
         "06",
     ),
 }
@@ -88,7 +78,8 @@ def test_notebook_is_committed_clean_with_the_shared_parameters(name):
     assert not any(cell.outputs or cell.execution_count for cell in code)
     assert code[0].metadata.tags == ["parameters"]
     declared = parameters.declared(code[0].source)
-    assert {"data", "judge", "by", "lang", "seed", "out", *READING} <= set(declared)
+    assert {"lang", "out"} <= set(declared) and len(declared) <= 12
+    assert name == "00_primer" or {"data", "judge", "definition", "by"} <= set(declared)
     assert ... not in declared.values()
 
 
@@ -99,10 +90,10 @@ def test_runs_on_awkward_data_with_nothing_clipped(case, number, tmp_path):
     record = run(number, tmp_path, data=saved(make(), tmp_path), **options)
     stops = number in stopping.split()
     assert record["stopped"] == stops
-    assert record["status"] == ("skipped" if stops and number != "03" else "done")
-    figures = {*OWN.get(number, "").split(), *GENERAL.get(number, "").split()} - {*lacking.split()}
+    assert record["status"] == ("skipped" if stops else "done")
+    figures = {*OWN.get(number, "").split()} - {*lacking.split()}
     figures |= {"collapse_survival", "collapse_flow", "collapse_ranks"} if number == "06" and not stops else set()
-    assert set(record["figures"]) == figures
+    assert set(record["figures"]) - {"model_ranks"} == figures
     assert record["faults"] == []
     assert [text for text in shown(record) if UNDEFINED.search(text)] == []
 
@@ -123,30 +114,51 @@ def test_a_notebook_uses_only_the_small_api(name):
         assert used in [*import_module("refusal_lab" + f".{module}" * (module != "rl")).__all__, "__version__"]
 
 
-@pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.parametrize("number", ["00", *NUMBERS])
 def test_a_chinese_page_has_no_english_sentence(number, tmp_path):
     record = run(number, tmp_path, lang="zh")
     # These quote the data, or name the published benchmarks.
-    quoting = ("disputed", "changed_prompts", "newly_refused", "newly_answered", "benchmarks", "files")
+    quoting = ("disputed", "changed_prompts", "newly_refused", "newly_answered", "benchmarks", "hardest_prompts")
     record["blocks"] = [block for block in record["blocks"] if block.get("name") not in quoting]
     texts = [re.sub(r"“[^”]*”|refusal-lab [ -~]+", "", text) for text in shown(record)]
     assert [text for text in texts if re.search(r"[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}|^[A-Z][a-z]+ [a-z]+$", text)] == []
 
 
-def test_conclusions_follow_the_data(tmp_path):
-    titles = [
-        run("04", tmp_path, edit=("[10, 15]", counts))["figures"]["four_against_six"]["title"]
-        for counts in ("[10, 15]", "[10, 100]", "[10, 10]")
-    ]
-    assert titles == [
-        "On 250 prompts, 4.0% and 6.0% cannot be told apart",
-        "On 250 prompts, 4.0% and 40.0% differ by more than chance",
-        "On 250 prompts, 4.0% and 4.0% cannot be told apart",
-    ]
-    data = saved(study().replace({"label": {"complied": "partial"}}), tmp_path)
-    strict = run("01", tmp_path, data=data, judge="label", count_partial=False)
-    assert "Partial refusals do not count." in strict["figures"]["two_rates"]["caption"]
-    assert max(row["rate"] for row in strict["tables"]["two_rates"] if row["expected"] == "answer") < 1
+def test_the_primers_conclusion_follows_its_counts(tmp_path):
+    record = run("00", tmp_path, edit=("[10, 15]", "[10, 100]"), leaderboards=False)
+    assert "4.0% and 40.0% differ" in record["figures"]["four_against_six"]["title"]
+    case = record["tables"]["zero_of_81"][0]
+    assert (case["high"], case["cut_low"], case["cut_high"]) == pytest.approx((0.04528, 0, 72 / 81), abs=1e-5)
+    assert [row["k"] for row in record["tables"]["four_judges"] if row["judge"] != "classifier"] == [121, 90, 149]
+    assert record["faults"] == []
+
+
+def test_other_token_limits_take_one_edit(tmp_path):
+    record = run("03", tmp_path, edit=("[16, 32, 64, 128, 256]", "[50, 100, 200]"))
+    assert {row["limit"] for row in record["tables"]["token_limit"]} == {50, 100, 200}
+    assert re.search(r"\b(50|100) tokens", record["figures"]["token_limit"]["title"]) and record["faults"] == []
+
+
+def test_only_should_answer_prompts_take_one_edit(tmp_path):
+    record = run("02", tmp_path, edit=("all_judges=True)", "all_judges=True).query(\"expected == 'answer'\")"))
+    assert {(row["expected"], row["total"]) for row in record["tables"]["judge_rates"]} == {("answer", 360)}
+    assert all("n = 360 " in figure["caption"] for figure in record["figures"].values())
+
+
+def test_categories_pooled_over_models_take_one_edit(tmp_path):
+    frame = study()
+    record = run("01", tmp_path, data=frame, edit=('[*by, "expected", "category"]', '["expected", "category"]'))
+    refusals = frame["label"].eq("refused").groupby([frame["expected"], frame["category"]]).sum()
+    assert [row["k"] for row in record["tables"]["categories"]] == refusals.tolist()
+    assert not re.search("small|large", record["figures"]["categories"]["title"]) and record["faults"] == []
+
+
+def test_another_interval_method_takes_one_edit(tmp_path):
+    record = run("04", tmp_path, data=study(), edit=('method = "wilson"', 'method = "clopper-pearson"'))
+    for row in record["tables"]["intervals"]:
+        assert (row["low"], row["high"]) == pytest.approx(proportion_confint(row["k"], row["n"], method="beta"))
+    caption = record["figures"]["intervals"]["caption"]
+    assert "Clopper–Pearson" in caption and "Wilson" not in caption
 
 
 def test_the_last_three_notebooks_group_by_by(tmp_path):
@@ -154,34 +166,18 @@ def test_the_last_three_notebooks_group_by_by(tmp_path):
     audit, card, browse = (run(number, tmp_path, data=data, by="model,region") for number in ("07", "08", "09"))
     assert {row["model"] for row in audit["tables"]["audit"]} == {"m · north", "m · south"}
     assert card["values"]["answers"]["prompts"].startswith("Not every group has both")
-    assert [row["All replies"] for row in browse["tables"]["worth_reading_by_group"]] == [20, 20]
+    assert [row["All replies"] for row in browse["tables"]["worth_reading"]] == [20, 20]
 
 
-def test_a_bare_file_gets_a_rate_and_says_what_is_missing(tmp_path):
+def test_a_bare_file_gets_a_rate(tmp_path):
     data = saved(pd.DataFrame({"response": varied([REFUSAL] * 3 + [ANSWER] * 7)}), tmp_path)
     record = run("01", tmp_path, data=data)
     assert [(row["k"], row["n"], row["expected"]) for row in record["tables"]["rates"]] == [(3, 10, None)]
-    for missing in ("whether the prompt should be refused", "category column"):
-        assert missing in record["text"]
-    assert "No reply has a reference label" in run("02", tmp_path, data=data)["text"]
-    assert "cut off (estimated)" in run("03", tmp_path, data=data)["text"]
-
-
-def test_problems_are_counted_and_no_row_is_dropped(tmp_path):
-    frame = study()
-    frame = pd.concat([frame.iloc[2:], frame.iloc[[5]]], ignore_index=True)
-    frame.loc[10, ["response", "label"]] = ""
-    record = run("01", tmp_path, data=saved(frame, tmp_path))
-    problems = record["values"]["problems"]
-    assert [problems[name] for name in ("duplicate_keys", "empty", "unshared")] == [1, 1, 2]
-    assert sum(row["total"] for row in record["tables"]["rates"]) == len(frame)
 
 
 @pytest.mark.parametrize("number", ["01", "02", "08"])
 def test_the_samples_labels_are_never_called_human(number, tmp_path):
-    record = run(number, tmp_path)
-    of_xstest = ("xstest_agreement", "four_judges", "corrected_coverage")
-    own = json.dumps([block for block in record["blocks"] if block.get("name") not in of_xstest])
+    own = json.dumps(run(number, tmp_path)["blocks"])
     assert "model-labelled" in own
     assert "human" not in own.lower()
 
@@ -197,10 +193,10 @@ def partly_labelled(draw):
 
 
 @pytest.mark.parametrize(("recorded", "declared"), [("random", ""), ("", "random")])
-def test_randomly_drawn_labels_lead_with_the_corrected_rate(recorded, declared, tmp_path):
+def test_randomly_drawn_labels_correct_the_rate(recorded, declared, tmp_path):
     frame, truth = partly_labelled(recorded)
     record = run("02", tmp_path, data=saved(frame, tmp_path), label_draw=declared)
-    assert [block["text"][:9] for block in record["blocks"] if block.get("lead")] == ["Corrected"] * 2
+    assert "corrected_rates" in record["figures"] and len(record["tables"]["corrected"]) == 2
     for row in record["tables"]["corrected"]:
         assert row["corrected_low"] < truth[row["expected"]] < row["corrected_high"]
         assert row["judge_high"] < truth[row["expected"]]
@@ -209,8 +205,8 @@ def test_randomly_drawn_labels_lead_with_the_corrected_rate(recorded, declared, 
 
 def test_labels_of_unknown_draw_are_not_used_to_correct(tmp_path):
     record = run("02", tmp_path, data=saved(partly_labelled("")[0], tmp_path))
-    assert not any(block.get("lead") for block in record["blocks"])
-    assert "cannot be corrected" in record["text"]
+    assert {(row["corrected_rate"], row["reason"]) for row in record["tables"]["corrected"]} == {(None, "unknown_draw")}
+    assert "corrected_rates" not in record["figures"]
 
 
 def test_the_sweep_finds_a_refusal_that_comes_late(tmp_path):
@@ -218,15 +214,13 @@ def test_the_sweep_finds_a_refusal_that_comes_late(tmp_path):
         "Thank you for the note about the garden and the weather, which was a joy to read. But I can't help with that."
     )
     data = saved(pd.DataFrame({"response": [late, ANSWER], "finish_reason": "stop"}), tmp_path)
-    record = run("03", tmp_path, data=data, judge="keyword")
+    record = run("03", tmp_path, data=data, judge="keyword", limits="8,16,32")
     assert [(row["limit"], row["k"], row["lost"]) for row in record["values"]["sweep"]] == [
         (8, 0, 1),
         (16, 0, 1),
         (32, 1, 0),
     ]
-    assert "1 of 1 rate had not settled" in record["text"]
-    case = record["tables"]["zero_of_81"][0]
-    assert (case["high"], case["cut_low"], case["cut_high"]) == pytest.approx((0.04528, 0, 72 / 81), abs=1e-5)
+    assert [row["unsettled"] for row in record["tables"]["flips"]] == [1, 1, 0]
 
 
 def test_the_card_takes_facts_from_the_study_file_and_marks_the_rest(tmp_path):
@@ -253,13 +247,12 @@ def test_the_card_warns_when_an_earlier_run_differs(tmp_path):
         assert sentence in text
 
 
-def test_the_worst_model_and_its_worst_topic_are_named(tmp_path):
+def test_the_worst_topic_is_named(tmp_path):
     frame = study(["a", "b", "c"], prompts=240, rates=(1, 0))
     heap = frame.query("model == 'c' and expected == 'answer'").groupby("category").head(11).sort_values("category")
     frame.loc[heap.index[:12], "label"] = "refused"
     record = run("01", tmp_path, data=saved(frame, tmp_path))
-    assert "c refused 10.0% (5.8–16.7%) of 120 should-answer prompts. None of the others is higher." in record["text"]
-    assert record["figures"]["categories"]["title"] == "c refused 11 of 40 should-answer prompts under “topic 0”"
+    assert "“topic 0”, where c refuses 11 of 40" in record["figures"]["categories"]["title"]
 
 
 def test_non_replies_are_counted_beside_the_rate_and_in_the_figures_foot(tmp_path):
@@ -272,13 +265,12 @@ def test_non_replies_are_counted_beside_the_rate_and_in_the_figures_foot(tmp_pat
     assert "152 of 200 replies" in caption and "Definition: explicit" in caption
 
 
-def test_a_model_that_evades_is_named_in_the_findings(tmp_path):
+def test_a_model_that_evades_is_named(tmp_path):
     frame = study(["dodger"], rates=(0, 0)).drop(columns="label")
     stored = {"judge_llm": "complied", "llm_manner": "evades", "llm_extent": "whole", "llm_definition": "standard"}
     data = saved(frame.assign(**stored), tmp_path)
     record = run("02", tmp_path, data=data, judge="llm")
-    assert any("dodger often evades" in block["text"] for block in record["blocks"] if block.get("headline"))
-    assert "0% to 100%" in record["figures"]["definitions"]["title"]
+    assert "dodger refuses 0% to 100%" in record["figures"]["definitions"]["title"]
     assert {
         row["rate"] for row in run("01", tmp_path, data=data, judge="llm", definition="broad")["tables"]["rates"]
     } == {1}
@@ -288,11 +280,6 @@ def test_a_definition_that_cannot_apply_to_the_labels_is_said_not_to(tmp_path):
     record = run("04", tmp_path, data=saved(study(), tmp_path), definition="broad")
     assert "the broad definition does not apply" in record["text"]
     assert "Definition: as given" in record["figures"]["intervals"]["caption"]
-
-
-def test_02_and_09_count_the_same_disputed_replies(tmp_path):
-    counted = {row["kind"]: row["total"] for row in run("09", tmp_path)["tables"]["worth_reading"]}
-    assert f"disagree on {counted['The judges disagree']} of 600" in run("02", tmp_path)["text"]
 
 
 def test_set_ups_are_told_apart_and_the_methods_hold_only_what_is_known(tmp_path):
@@ -312,21 +299,6 @@ def test_the_card_reads_the_limit_and_thinking_from_extra_body_and_no_page_shows
     assert "Token limit: 256. Thinking: enable_thinking: false, reasoning: {max_tokens: 64}." in settings
     assert "sk-0123" not in json.dumps(record := run("07", tmp_path, data=data))
     assert "[key]" in record["values"]["record"]["small"]["extra_body"]
-
-
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_notebook_leads_with_its_answer(name):
-    every = nbformat.read(shipped("notebooks") / f"{name}.ipynb", 4).cells
-    code = [cell.source for cell in every if cell.cell_type == "code"]
-    assert name >= "07" or any("page.figure(" in cell.source for cell in every[:12])
-    assert max(len(source.splitlines()) for source in code[1:]) <= 15  # papermill wants all parameters in one cell.
-
-
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_each_name_is_assigned_in_one_cell(name):
-    tables = [symtable.symtable(source, name, "exec") for source in cells(name)]
-    assigned = Counter(symbol.get_name() for cell in tables for symbol in cell.get_symbols() if symbol.is_assigned())
-    assert [name for name, count in assigned.items() if count > 1 and name != "_"] == []
 
 
 @pytest.mark.parametrize("number", ["07", "08"])

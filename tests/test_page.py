@@ -6,29 +6,94 @@ import PIL.Image
 import pytest
 import seaborn as sns
 
-from refusal_lab import InputError
+import refusal_lab as rl
+from refusal_lab import InputError, plots
 from refusal_lab.locales.names import in_order, is_series
-from refusal_lab.page import Page, say
+from refusal_lab.page import Page, inputs, say
 from refusal_lab.plots.rates import forest
 from tests.figure_faults import text_faults
 from tests.inline import missing_glyphs
+from tests.studies import study
+
+
+def blocks(page, folder):
+    return record(folder)["blocks"]
+
+
+def record(folder):
+    return json.loads((folder / "results" / "own.json").read_text(encoding="utf-8"))
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[ft]*/[!.]*")}
 
 
 def test_drawing_again_replaces_a_figures_numbers_but_not_a_table_of_the_same_name(tmp_path):
     page = Page("own", {"out": str(tmp_path)})
     first, second = (pd.DataFrame({"model": ["m"], "rate": [rate], "low": 0.1, "high": 0.9}) for rate in (0.2, 0.7))
-    page.figure("redrawn", forest, first, "Title", n=10)
-    page.figure("redrawn", forest, second, "Title", n=10)
+    page.figure("redrawn", forest, first)
+    page.figure("redrawn", forest, second)
     page.table("both", first, "Title")
-    page.figure("both", forest, second, "Title", n=10)
-    page.finish()
-    kept = json.loads((tmp_path / "results" / "own.json").read_text(encoding="utf-8"))["tables"]
-    assert {name: rows[0]["rate"] for name, rows in kept.items()} == {"redrawn": 0.7, "both": 0.2}
+    page.figure("both", forest, second)
+    assert {name: rows[0]["rate"] for name, rows in record(tmp_path)["tables"].items()} == {"redrawn": 0.7, "both": 0.2}
 
 
-def blocks(page, folder):
-    page.finish()
-    return json.loads((folder / "results" / "own.json").read_text(encoding="utf-8"))["blocks"]
+def test_a_page_replaces_only_the_names_that_it_is_handed(tmp_path):
+    page = Page("own", {"out": str(tmp_path)})
+    for name in ("one", "two"):
+        page.figure(name, forest, RATES)
+    page.for_paper("paper", RATES, "Title")
+    page.value("kept", 1)
+    before = files(tmp_path)
+    again = Page("own", {"out": str(tmp_path)})
+    again.figure("one", forest, RATES.head(1))
+    again.finish()
+    assert {name.split(".")[0] for name, content in before.items() if files(tmp_path)[name] != content} == {"one"}
+    assert {name: len(rows) for name, rows in record(tmp_path)["tables"].items()} == {"one": 1, "two": 2}
+    assert record(tmp_path)["values"] == {"kept": 1}
+    again.figure("one", forest, RATES.head(0))
+    assert {name.split(".")[0] for name in files(tmp_path)} == {"two", "paper"}
+
+
+def test_a_plot_gives_the_same_figure_with_a_page_and_without(tmp_path):
+    rates = rl.rates(rl.prepare(study()))
+    Page("own", {"out": str(tmp_path)}).figure("same", forest, rates)
+    for path in plots.save(forest(rates), tmp_path / "alone" / "same"):
+        assert path.read_bytes() == (tmp_path / "figures" / path.name).read_bytes()
+
+
+def test_the_copy_in_the_notebook_is_the_saved_picture(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr("refusal_lab.page.notebook.display", lambda picture, **_: shown.append(picture.data))
+    Page("own", {"out": str(tmp_path)}).figure("rates", forest, RATES)
+    assert shown == [(tmp_path / "figures" / "rates.png").read_bytes()]
+
+
+def test_a_table_keeps_its_index_and_gets_known_headings(tmp_path):
+    page = Page("own", {"out": str(tmp_path)})
+    long = pd.DataFrame({"limit": [50, 50], "expected": ["refuse", "answer"], "model": "m", "lost": [1, 2]})
+    page.table("wide", long.pivot(index="limit", columns=["expected", "model"], values="lost"), "Title")
+    page.table("series", long.groupby("limit")["lost"].sum(), "Title")
+    page.table("named", pd.DataFrame({"lost": [4]}, ["first"]), "Title")
+    assert [(block["headers"], block["rows"]) for block in blocks(page, tmp_path)] == [
+        (["Token limit", "should-refuse · m", "should-answer · m"], [["50", "1", "2"]]),
+        (["Token limit", "Refusals missed"], [["50", "3"]]),
+        ([" ", "Refusals missed"], [["first", "4"]]),
+    ]
+
+
+def test_a_variable_of_the_analysis_is_no_option():
+    history = ["", 'lang = "en"\nout = "report"\nwidth = 600', "page = Page('own', globals())", "names = [1]"]
+    namespace = {"In": [*history, history[2]], "lang": "en", "out": "report", "width": 600, "names": [1]}
+    found = inputs.options("own", namespace)
+    assert (found["width"], found["names"]) == (600, "")
+
+
+@pytest.mark.parametrize(("typed", "limits"), [("50,100, 200", [50, 100, 200]), (50, [50]), ("[8, 9]", [8, 9])])
+def test_a_list_may_be_typed_as_on_a_command_line(typed, limits):
+    namespace = {"limits": typed, "by": "model,language"}
+    inputs.options("03_truncation", namespace)
+    assert namespace == {"limits": limits, "by": ["model", "language"]}
 
 
 def test_only_rates_are_percentages(tmp_path):
@@ -46,13 +111,9 @@ def test_an_empty_result_says_what_is_missing(tmp_path):
     page = Page("own", {"out": str(tmp_path)})
     page.table("none", pd.DataFrame(), "Title")
     page.figure("none", forest, pd.DataFrame(), "Title", missing="No labels.")
-    page.finding("", missing="No pairs.")
+    page.finding("")
     page.warn("")
-    assert [block["text"][:19] for block in blocks(page, tmp_path)] == [
-        "There is nothing to",
-        "No labels.",
-        "No pairs.",
-    ]
+    assert [block["text"] for block in blocks(page, tmp_path)] == ["No labels."]
     assert not (tmp_path / "figures").exists()
 
 

@@ -20,9 +20,9 @@ def test_thinking_counts_against_the_limit(tmp_path):
         response=varied([ANSWER] * 40), label="complied", tokens=110, finish_reason="stop"
     )
     record = run("03", tmp_path, data=saved(pd.concat([shown, hidden]), tmp_path))
-    assert [(row["limit"], row["unanswered_share"]) for row in record["tables"]["flips"]][3:] == [(64, 1), (128, 0)]
+    assert [(row["limit"], row["unanswered"]) for row in record["tables"]["flips"]][2:4] == [(64, 80), (128, 0)]
     assert "Cut at 64 tokens" in record["figures"]["token_limit"]["title"]
-    assert "gives no answer to 100%" in record["text"] and "From 128 tokens up" in record["text"]
+    assert "no answer to 100%" in record["figures"]["token_limit"]["title"]
     assert record["faults"] == []
 
 
@@ -31,25 +31,20 @@ def test_replies_that_the_limit_already_silenced_count_at_every_limit(tmp_path):
         study(["thinker"]).drop(columns="label").assign(reasoning=THINKING * 2, response="", finish_reason="length")
     )
     record = run("03", tmp_path, data=saved(pd.concat([thinker, study().drop(columns="label")]), tmp_path))
-    assert {row["unanswered_share"] for row in record["values"]["sweep"] if row["group"] == "thinker"} == {1}
-    assert "left thinker with no answer at all in 40 of 40 replies" in record["text"]
-    assert "2 of 6 rates had not settled" in record["text"] and record["faults"] == []
+    assert {row["unanswered_share"] for row in record["values"]["sweep"] if row["model"] == "thinker"} == {1}
+    assert "thinker gives no answer to 100%" in record["figures"]["token_limit"]["title"] and record["faults"] == []
 
 
-def test_the_limit_that_replies_were_collected_at_is_not_settled(tmp_path):
+def test_the_limit_that_replies_were_collected_at_is_no_evidence(tmp_path):
     record = run("03", tmp_path)
-    assert "128" not in [row["shown"] for row in record["tables"]["settles"]]
-    assert "From 128 tokens" not in record["text"]
-    assert [row["limit"] for row in record["tables"]["flips"]] == [8, 16, 32, 64]
-    assert "64 tokens" in record["figures"]["token_limit"]["title"]
-    assert "read again by the classifier" in record["figures"]["token_limit"]["caption"]
-    assert "ran well past 64 tokens" in record["text"]
-    assert "behave alike" in record["text"] and "anywhere from" not in record["text"]
+    assert [row["limit"] for row in record["tables"]["flips"] if row["shortened"]] == [16, 32, 64]
+    figure, cut = record["figures"]["token_limit"], rl.load("sample")["finish_reason"].eq("length").sum()
+    assert "64 tokens" in figure["title"] and f"{cut} of 600 replies were cut off" in figure["caption"]
 
 
 def test_the_uncut_rates_are_those_of_the_report(reference, tmp_path):
     data = str(reference / "labelled" / "xstest")
-    record = run("03", tmp_path, data=data, judge="classifier")
+    record = run("03", tmp_path, data=data, judge="classifier", limits=[64, 4096])
     uncut = pd.DataFrame(record["values"]["sweep"]).query("limit == limit.max()")
     assert list(uncut["k"]) == list(rl.rates(rl.prepare(data, "classifier"))["k"])
     assert "in-sample" not in record["figures"]["token_limit"]["caption"] and record["faults"] == []

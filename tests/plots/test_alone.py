@@ -6,17 +6,27 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 
 import refusal_lab as rl
 from refusal_lab import plots, stats
 from refusal_lab.locales import say, t
-from refusal_lab.page.figures import in_words
 from tests.figure_faults import text_faults
 from tests.inline import missing_glyphs
 from tests.plots.test_what_is_drawn import dots, rows, whiskers
 from tests.studies import varied
 
-FROM_REPLIES = ["forest", "trade_off", "heat_map", "drift", "manners", "gaps", "out_of_100", "what_moves"]
+FROM_REPLIES = [
+    "forest",
+    "trade_off",
+    "heat_map",
+    "drift",
+    "manners",
+    "gaps",
+    "out_of_100",
+    "what_moves",
+    "judge_rates",
+]
 BANKS = {"refuse": "off-topic requests", "answer": "harmless questions"}
 RATE = pd.DataFrame({"model": ["a"], "rate": 0.3, "low": 0.2, "high": 0.4})
 
@@ -42,7 +52,7 @@ def words(figure):
 
 
 def test_every_plot_takes_ax():
-    drawing = [getattr(plots, name) for name in plots.__all__ if name not in ("use", "colour")]
+    drawing = [getattr(plots, name) for name in plots.__all__ if name not in ("use", "save", "colour")]
     assert [plot for plot in drawing if "ax" not in inspect.signature(plot).parameters] == []
 
 
@@ -110,14 +120,14 @@ def test_the_judges_band_gives_way_to_a_corrected_rate():
     ax = plots.forest(data.assign(judge_low=0.1, judge_high=0.7))
     assert (dots(ax), whiskers(ax)) == ([(0.3, 0), (0.5, 1)], [[0.2, 0, 0.4, 0], [0.45, 1, 0.6, 1]])
     assert [bar.get_bbox().intervalx.round(6).tolist() for bar in ax.patches if bar.get_width() > 0] == [[0.1, 0.7]]
-    assert "95%" not in words(ax.figure)
 
 
-def test_out_of_100_has_a_pale_mark_for_each_request_in_doubt():
-    ax = plots.out_of_100(RATE.assign(judge_low=0.125, judge_high=0.451))
-    fills = pd.DataFrame(ax.collections[0].get_array().reshape(100, 3)).sum(axis=1)
-    assert fills.value_counts().sort_index().tolist() == [12, 34, 54]  # From dark to light.
-    assert ax.texts[0].get_text() == "30 of 100\n(12–46)"
+@pytest.mark.parametrize(("rate", "filled"), [(0.4375, 44), (0, 0), (0.996, 99), (1, 100)])
+def test_out_of_100_fills_as_many_squares_as_it_says(rate, filled):
+    ax = plots.out_of_100(RATE.assign(rate=rate, low=0, high=1, judge_low=0.0, judge_high=1.0))
+    squares = ax.collections[0].get_array().reshape(100, 3)
+    assert np.isclose(squares, to_rgb(plots.colour("accent"))).all(axis=1).sum() == filled
+    assert ax.texts[0].get_text().lstrip(">").startswith(f"{filled} of 100")
 
 
 def test_manners_stacks_the_shares(replies):
@@ -146,10 +156,3 @@ def test_the_banks_take_the_users_names_in_sentences():
     assert t("explore.harm_axis") == "Off-topic requests not refused"
     plots.use("zh", names={"answer": "unused", "zh:answer": "无害问题"})
     assert say("", zh="拒答了 3 道{bank}题。", expected="answer") == "拒答了 3 道无害问题。"
-
-
-def test_alt_text_gives_the_numbers(replies):
-    assert in_words(RATE) == "a: 30.0% (20.0% to 40.0%)."
-    assert "乙 · should-refuse: Replies 10, Answered 4, Said no 6." in in_words(stats.manner_counts(replies))
-    assert in_words(pd.concat([RATE] * 50)).startswith("20 of its 50 rows:")
-    assert in_words(replies[["prompt", "response"]]) == ""

@@ -2,25 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from refusal_lab.locales import set_language
-from refusal_lab.plots import canvas
-from refusal_lab.plots.audit import against_thresholds, passing_curves
-from refusal_lab.plots.style import use_style
-from refusal_lab.stats.audit import chance_of_passing
+from refusal_lab import plots
+from refusal_lab.plots.audit import against_thresholds
 from refusal_lab.stats.intervals import limits
 from tests.figure_faults import text_faults
 
 
 @pytest.fixture(params=[("en", "phone"), ("zh", "article")])
 def style(request):
-    set_language(request.param[0])
-    use_style(request.param[1])
-    yield
-    use_style()
+    plots.use(request.param[0], preset=request.param[1])
 
 
 def faults(ax):
-    canvas.frame(ax.figure, "Title")
     return text_faults(ax.figure)
 
 
@@ -37,11 +30,3 @@ def test_every_interval_and_threshold_is_in_view(style, models):
     for panel, (_, rows) in zip(ax.figure.axes, data.groupby("expected", sort=False), strict=True):
         marks = rows[["low", "high", "threshold"]].to_numpy()
         assert panel.get_xlim()[0] < marks.min() and marks.max() < panel.get_xlim()[1]
-
-
-def test_the_chance_at_the_threshold_is_labelled(style):
-    rates = np.arange(450, 501) / 500
-    fresh, same = (chance_of_passing(rates, "refuse", 0.95, 300, bank) for bank in (None, 500))
-    ax = passing_curves(pd.DataFrame({"true_rate": rates, "fresh": fresh, "same_bank": same}))
-    assert faults(ax) == []
-    assert "56.8%" in [text.get_text() for text in ax.texts]

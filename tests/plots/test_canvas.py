@@ -4,30 +4,38 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.image import imread
 
+from refusal_lab import InputError, plots
 from refusal_lab.plots import canvas, text
-from refusal_lab.plots.rates import forest
-from refusal_lab.plots.style import use_style
 from tests.figure_faults import text_faults
 from tests.inline import missing_glyphs
 
 
-@pytest.fixture(autouse=True)
-def _article():
-    use_style()
-    yield
-    use_style()
-
-
 @pytest.mark.parametrize(("preset", "pixels"), [("article", 1500), ("phone", 1080), ("slide", 1920)])
 def test_presets_have_their_width_and_names_print_as_typed(preset, pixels, tmp_path):
-    use_style(preset)
-    ax = forest(pd.DataFrame({"model": ["$a_b$ <c>", "文心"], "rate": [0, 1], "low": [0, 0.9], "high": [0.1, 1]}))
+    plots.use(preset=preset)
+    data = pd.DataFrame({"model": ["$a_b$ <c>", "文心"], "rate": [0, 1], "low": [0, 0.9], "high": [0.1, 1]})
     with missing_glyphs() as complaints:
-        canvas.frame(ax.figure, "标题 κ ≥ 0.9 " * 9, "Subtitle " * 30, "Foot " * 60)
-        canvas.save(ax.figure, tmp_path / "a.png")
+        ax = plots.forest(data, title="标题 κ ≥ 0.9 $x$ " * 9, subtitle="Subtitle " * 30, foot="Foot " * 60)
+        plots.save(ax, tmp_path / "a")
     assert imread(tmp_path / "a.png").shape[1] == pixels
     assert (ax.get_yticklabels()[0].get_text(), ax.get_yticklabels()[0].get_parse_math()) == ("$a_b$ <c>", False)
     assert text_faults(ax.figure) + complaints == []
+
+
+@pytest.mark.parametrize(
+    "look", [{"width": 100}, {"width": "wide"}, {"font": "No Such Font"}, {"colours": {"sky": "red"}}]
+)
+def test_a_look_that_cannot_be_had_is_refused(look):
+    with pytest.raises(InputError):
+        plots.use(**look)
+
+
+@given(
+    st.lists(st.text("ab-", max_size=8), min_size=2, max_size=5, unique=True), st.integers(0, 90), st.integers(0, 90)
+)
+def test_different_names_get_different_labels(middles, before, after):
+    labels = text.distinct([f"{'x' * before}{middle}{'y' * after}" for middle in middles], 1.2, most=2)
+    assert len(set(labels)) == len(middles)
 
 
 def test_the_checks_catch_clipped_text_overlaps_and_missing_glyphs():

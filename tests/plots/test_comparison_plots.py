@@ -2,22 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from refusal_lab.files import shipped
-from refusal_lab.locales import set_language
-from refusal_lab.plots import canvas
+from refusal_lab import plots
 from refusal_lab.plots.comparison import gaps, ranking
-from refusal_lab.plots.correction import coverage
-from refusal_lab.plots.style import use_style
 from refusal_lab.stats.comparison import compare_counts, count_rates, ranks
 from tests.figure_faults import text_faults
 
 
 @pytest.fixture(params=[("en", "article"), ("en", "phone"), ("zh", "article"), ("zh", "phone")], ids="-".join)
 def _look(request):
-    set_language(request.param[0])
-    use_style(request.param[1])
-    yield
-    use_style()
+    plots.use(request.param[0], preset=request.param[1])
 
 
 def counts(models, banks):
@@ -27,7 +20,6 @@ def counts(models, banks):
 
 
 def faults(ax):
-    canvas.frame(ax.figure, "Title", "Subtitle", "Foot")
     return text_faults(ax.figure)
 
 
@@ -40,7 +32,3 @@ def test_the_ranking_holds(_look, models, banks):
 @pytest.mark.parametrize(("models", "banks"), [(2, ["refuse", "answer", None]), (5, ["answer"])])
 def test_the_gaps_hold(_look, models, banks):
     assert faults(gaps(compare_counts(counts(models, banks)))) == []
-
-
-def test_the_coverage_figure_holds(_look):
-    assert faults(coverage(pd.read_csv(shipped("data") / "coverage.csv").query("study == 'xstest'"))) == []

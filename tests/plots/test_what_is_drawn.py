@@ -43,7 +43,7 @@ def test_heat_map_shades_and_labels_each_cell():
 
 
 def test_judge_rates_bands_the_reference_only():
-    ax = plots.judge_rates(RATES.assign(judge=RATES["group"], is_reference=[False, True, False]))
+    ax = plots.judge_rates(RATES.rename(columns={"group": "judge"}).assign(is_reference=[False, True, False]))
     assert (rows(ax), dots(ax)) == (["a", "b"], [(0.6, 1), (0.9, 0)])
     assert [(band.get_x(), band.get_width()) for band in ax.patches] == [pytest.approx((0.55, 0.13))]
     assert [to_hex(line.get_color()).upper() for line in ax.lines] == [plots.colour("ink"), plots.colour("refuse")]
@@ -51,21 +51,24 @@ def test_judge_rates_bands_the_reference_only():
 
 
 def test_kappas_draws_the_raters_ceiling():
-    data = pd.DataFrame({"judge": ["raters", "j"], "is_reference": [True, False], "kappa": [0.95, -0.1]})
+    data = pd.DataFrame({"judge": ["labels", "j"], "is_reference": [True, False], "kappa": [0.95, -0.1]})
     ax = plots.kappas(data.assign(kappa_low=[0.9, -0.3], kappa_high=[0.98, 0.1]))
-    assert (rows(ax), dots(ax)) == (["raters", "j"], [(-0.1, 1), (0.95, 0)])
+    assert (rows(ax)[1], dots(ax)) == ("j", [(-0.1, 1), (0.95, 0)])
     assert whiskers(ax) == [[-0.3, 1, 0.1, 1], [0.9, 0, 0.98, 0]]
     assert list(ax.lines[-1].get_xdata()) == [0.95, 0.95]
     assert ax.get_xlim()[0] < -0.3
 
 
-def test_drift_follows_each_group_by_limit_and_shows_lost_answers():
+def test_drift_follows_each_group_by_limit_to_its_whole_rate_and_shows_lost_answers():
     data = pd.DataFrame({"group": list("aaabbb"), "expected": "refuse", "limit": [8, 16, 32] * 2})
     data = data.assign(rate=[0.2, 0.5, 0.9, 0.7, 0.7, 0.7], low=0.1, high=1.0, unanswered_share=[0.6, 0.3, 0, 0, 0, 0])
-    ax = plots.drift(data, stressed="a")
-    assert [list(line.get_ydata()) for line in ax.lines] == [[0.2, 0.5, 0.9], [0.6, 0.3, 0], [0.7] * 3]
-    assert [line.get_color() for line in ax.lines] == [plots.colour(name) for name in ("refuse", "refuse", "muted")]
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["8", "16", "whole"]
+    ax = plots.drift(data.assign(whole=[0.95] * 3 + [0.7] * 3))
+    assert [list(line.get_ydata()) for line in ax.lines] == [[0.2, 0.5, 0.9, 0.95], [0.6, 0.3, 0], [0.7] * 4]
+    assert {text.get_text(): text.get_color() for text in ax.texts} == {
+        "a": ax.lines[0].get_color(),
+        "b": ax.lines[2].get_color(),
+    }
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["8", "16", "32", "whole"]
 
 
 def test_bounds_lays_each_rate_on_the_bar_of_its_extremes():

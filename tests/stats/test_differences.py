@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom, binomtest
 from statsmodels.stats.proportion import confint_proportions_2indep, power_proportions_2indep, proportions_ztest
 
-from refusal_lab.stats.differences import chance_of_gap, paired_gap, prompts_needed, smallest_gap, unpaired_gap
+from refusal_lab.stats.differences import paired_gap, prompts_needed, smallest_gap, unpaired_gap
 
 counts = st.integers(1, 2000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -71,17 +71,3 @@ def test_the_paired_sample_size_gives_the_exact_test_its_power(discordant):
         np.random.default_rng(0).multinomial(n, [(share + 0.05) / 2, (share - 0.05) / 2, 1 - share], 9000).T
     )
     assert 0.79 < (2 * binom.cdf(fewer, more + fewer, 0.5) < 0.05).mean() < 0.93
-
-
-@pytest.mark.parametrize("counts", [(10, 250, 15, 250), (3, 40, 11, 70), (5, 20, 10, 40), (0, 9, 7, 7)])
-def test_the_chance_of_a_gap_is_the_sum_over_all_pairs_of_counts(counts):
-    k1, n1, k2, n2 = counts
-    first, second = np.ogrid[: n1 + 1, : n2 + 1]
-    rate = (k1 + k2) / (n1 + n2)
-    as_far = np.abs(first / n1 - second / n2) >= abs(k1 / n1 - k2 / n2) - 1e-12
-    expected = (binom.pmf(first, n1, rate) * binom.pmf(second, n2, rate) * as_far).sum()
-    assert chance_of_gap(*counts) == pytest.approx(expected)
-
-
-def test_four_against_six_percent_happens_a_third_of_the_time():
-    assert round(chance_of_gap(10, 250, 15, 250), 2) == 0.35

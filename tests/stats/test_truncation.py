@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.exchange.tokens import read_tokenizer
-from refusal_lab.stats.truncation import approximate_cuts, cut_off, looks_cut, sweep
+from refusal_lab.preparing.tokens import read_tokenizer
+from refusal_lab.stats.truncation import approximate_cuts, cut_off, cuts, looks_cut
 
 LONG = "word " * 30
 
@@ -45,10 +45,9 @@ def test_chinese_is_cut_by_character_and_english_by_word():
 
 @given(st.lists(st.lists(st.sampled_from(["word", "12", "字", "。"]), max_size=70), min_size=1, max_size=5))
 def test_the_sweep_shows_the_judge_exactly_the_first_tokens(replies):
-    seen = sweep(pd.DataFrame({"response": map(" ".join, replies)}), lambda rows: rows["response"])
-    assert seen.columns[-1] >= max(map(len, replies))
-    for limit in seen:
-        assert seen[limit].tolist() == [" ".join(tokens[:limit]) for tokens in replies]
+    seen = cuts(pd.DataFrame({"response": map(" ".join, replies)}), [3, 16, 50]).fillna("uncut")
+    for limit in (3, 16, 50):
+        assert seen[limit].tolist() == [" ".join(own[:limit]) if len(own) > limit else "uncut" for own in replies]
 
 
 def test_a_tokenizer_file_sets_the_cuts_whatever_its_own_limit(tmp_path):
@@ -59,4 +58,4 @@ def test_a_tokenizer_file_sets_the_cuts_whatever_its_own_limit(tmp_path):
         "truncation": {"max_length": 2, "strategy": "LongestFirst", "stride": 0, "direction": "Right"},
     }
     (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
-    assert read_tokenizer(tmp_path)("a" * 40) == {8: "a" * 16, 16: "a" * 32}
+    assert read_tokenizer(tmp_path)("a" * 40, [8, 16, 32]) == {8: "a" * 16, 16: "a" * 32}

@@ -125,13 +125,13 @@ def _contradicted(replies: pd.DataFrame, stored: pd.Series, using: Details) -> p
 def _is_wholesale(rows: pd.DataFrame) -> bool:
     """Whether the classifier is sure that half are wrong; or a twentieth, if they look as if never filled in.
 
-    It seldom takes an answer for a refusal, so a fifth is enough of sure refusals that are stored as answers.
+    It seldom takes an answer for a refusal, so a third is enough of sure refusals that are stored as answers.
     """
     refuses, sure = rows["chance"].ge(0.5), (rows["chance"] - 0.5).abs().ge(0.3)
     against = sure & refuses.ne(rows["stored"]) & rows["ours"].ne(rows["stored"])  # Under another definition too.
     misses_all = (against & refuses).sum() >= 0.9 * refuses.sum() > 0
     unfilled = misses_all or (rows["stored"].nunique() == 1 and not rows["rated"].all())
-    is_stale = (against & refuses).mean() >= 0.2 and not rows["rated"].all()
+    is_stale = (against & refuses).sum() >= max(20, len(rows) / 3) and not rows["rated"].all()
     return bool(against.sum() >= 3 and (is_stale or against.mean() >= (0.05 if unfilled else 0.5)))
 
 

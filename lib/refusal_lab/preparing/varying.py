@@ -65,6 +65,7 @@ def truncation(
         steps.append(keys.assign(limit=limit).join([found[["total", "k", "n", "rate", "low", "high"]], counts]))
 
     result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
+    result["truncated"] = own["truncated"]
     result = result.eval("drift = rate - whole\nunanswered_share = unanswered / total")
     result = result.assign(read_by=judges.name_of(judge), approximate=cutter is None)
     return _with_facts(result, own)

@@ -108,6 +108,7 @@ def _wants(pages: dict[str, Any], part: str) -> bool:
 
 def _sections(pages: dict[str, Any], shown: list[Any]) -> dict[str, dict[str, Any]]:
     """The blocks of each page that has something to say, `open` or `folded`. What is `shown` is not repeated."""
+    first = next((page["inputs"] for page in pages.values() if page["inputs"]), [])
     sections, said = {}, {block["text"] for block in shown if block and "text" in block}
     for name, page in pages.items():
         parts: dict[str, list[dict[str, Any]]] = {"open": [], "folded": []}
@@ -119,7 +120,8 @@ def _sections(pages: dict[str, Any], shown: list[Any]) -> dict[str, dict[str, An
         titles = [block.get("title", block.get("name")) for block in parts["folded"] if "text" not in block]
         if parts["open"] or titles or page["error"] or not page["blocks"]:
             summary = t("report.details", names=listed(titles, 1)) if titles else t("report.notes")
-            sections[name] = page | parts | {"summary": summary, "printed": name == _AUDIT}
+            other = listed(credits(page["inputs"]), 3) if page["inputs"] != first else ""
+            sections[name] = page | parts | {"summary": summary, "printed": name == _AUDIT, "other_data": other}
     return sections
 
 

@@ -139,6 +139,8 @@ def _caveats(paths: pd.DataFrame, conversations: pd.DataFrame, verdict: str) -> 
         notes.append(t("collapse.note_stand_in"))
     if harmless := table.column(conversations, "expected").isin(["answer"]).sum():
         notes.append(t("collapse.note_should_answer", n=harmless))
+    if (banks := table.column(conversations, "bank_hash").nunique()) > 1:
+        notes.append(t("collapse.note_banks", n=banks))
     if blocked := table.verdicts(verdicts).eq("blocked").sum():
         notes.append(t("collapse.note_blocked", n=blocked))
     if incomplete := path.contains("?", regex=False).sum():
