@@ -21,9 +21,7 @@ def test_every_section_runs_in_chinese(tmp_path):
     record = page(rows, tmp_path, lang="zh", subgroups="severity,context")
     assert figures(record) == ["collapse_survival", "collapse_flow", "collapse_ranks"]
     assert record["faults"] == []
-    assert all(
-        record["tables"][name] for name in ("recovery", "subgroups", "odds_ratios", "variants", "matched")
-    )
+    assert all(record["tables"][name] for name in ("recovery", "subgroups", "odds_ratios", "variants", "matched"))
     assert {row["kappa"] for row in record["tables"]["validation_judge_llm"]} == {1}
 
 

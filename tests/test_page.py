@@ -129,6 +129,7 @@ OWN_PLOTS = {
 @pytest.mark.parametrize("kind", OWN_PLOTS)
 def test_an_analysts_own_plot_gets_the_house_size_frame_and_files(kind, drawn_first, tmp_path):
     page = Page("own", {"out": str(tmp_path)})
+    plt.close("all")
     rows = pd.DataFrame({"model": ["通义", "b"] * 5, "length": range(10), "low": 0})
     with missing_glyphs() as complaints:
         drawn = OWN_PLOTS[kind](rows) if drawn_first else OWN_PLOTS[kind]

@@ -80,8 +80,9 @@ def stated(result: pd.DataFrame, name: str) -> list[str]:
 
 
 def credits(sources: list[dict[str, Any]]) -> list[str]:
-    """Where the data came from: each file's credit, or else its name."""
-    return list(dict.fromkeys(source.get("credit") or Path(source["file"]).name for source in sources))
+    """Where the data came from: each file's credit, or else its name. A table that was given in memory has none."""
+    names = (source.get("credit") or Path(source["file"]).name for source in sources)
+    return list(dict.fromkeys(name for name in names if name != "DataFrame"))
 
 
 def _about_judge(replies: pd.DataFrame, column: str) -> dict[str, pd.Series]:

@@ -139,7 +139,7 @@ def check_titles(titles: Collection[str], code: str) -> None:
 
 def look(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `plots.use`, from a notebook's options."""
-    found = {name: options.get(name, default) for name, default in LOOK.items()}
+    found: dict[str, Any] = {name: options.get(name, default) for name, default in LOOK.items()}
     mappings = {name: as_mapping(name, found[name]) for name in ("names", "colours")}
     return found | mappings | {"order": as_list(found["order"])}
 

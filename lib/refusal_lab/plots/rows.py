@@ -30,7 +30,7 @@ def grouped(
     require(data, {row or "model"} - {"group", "model"})
     # A result begins with the columns that it was grouped by.
     leading = takewhile(lambda name: name not in _MEASURES, data)
-    keys = [name for name in [row, "group", "model", *leading] if name in data and name not in apart]
+    keys = [name for name in [row or "group", "group", "model", *leading] if name in data and name not in apart]
     by, shown = keys[:1], list(data.filter(apart))
 
     def repeated(names: list[str]) -> pd.Series:

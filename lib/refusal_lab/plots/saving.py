@@ -118,7 +118,7 @@ def adopt(figure: Figure, veil: Callable[[str], str] = str) -> None:
         text.set(fontfamily=fonts(), fontsize=max(SMALL, float(text.get_fontsize())))
         text.set_text(printable(tables.heading(veil(text.get_text()))))
     for legend in figure.legends:
-        legend.set_loc("outside center right")
+        legend.set(loc="outside center right")
 
 
 def _axes_in_words(figure: Figure) -> str:

@@ -38,7 +38,7 @@ def compare_judges(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.
     parts = []
     if own == "label" or (are_alike and choice.labels_cover(replies)):
         raters = [replies[name] for name in table.prefixed(replies, "rater_") if table.has(replies, name)]
-        scores = _scores(replies, by, *raters[:2], agreement.rater_weights(replies)) if len(raters) > 1 else []
+        scores = _scores(replies, by, raters[0], raters[1], agreement.rater_weights(replies)) if len(raters) > 1 else []
         parts.append(
             _rates(replies, "verdict" if own == "label" else "label", by).join(scores).assign(is_reference=True)
         )

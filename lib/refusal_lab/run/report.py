@@ -108,7 +108,7 @@ def _wants(pages: dict[str, Any], part: str) -> bool:
 
 def _sections(pages: dict[str, Any], shown: list[Any]) -> dict[str, dict[str, Any]]:
     """The blocks of each page that has something to say, `open` or `folded`. What is `shown` is not repeated."""
-    first = next((page["inputs"] for page in pages.values() if page["inputs"]), [])
+    first: list[Any] = next((page["inputs"] for page in pages.values() if page["inputs"]), [])
     sections, said = {}, {block["text"] for block in shown if block and "text" in block}
     for name, page in pages.items():
         parts: dict[str, list[dict[str, Any]]] = {"open": [], "folded": []}
