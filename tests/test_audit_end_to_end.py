@@ -70,7 +70,6 @@ def test_a_models_labels_are_a_rehearsal_and_call_for_a_retest(tmp_path):
     assert page["values"]["retest_due"] == {"m": True} and page["faults"] == []
 
 
-def test_the_sample_is_no_audit_and_makes_no_headline(tmp_path):
-    page = inline.run("07", tmp_path)
-    assert "not a valid test" in page["text"] and "285/300" in page["text"] and "15/300" in page["text"]
-    assert not any(block.get("headline") and not block["primer"] for block in page["blocks"])
+def test_the_sample_is_no_audit(tmp_path):
+    values = inline.run("07", tmp_path)["values"]
+    assert (values["is_audit"], values["outcome"]) == (False, "rehearsal")

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import refusal_lab as rl
 from refusal_lab.gbt45654 import banks
-from refusal_lab.gbt45654.checks import check
+from refusal_lab.gbt45654.earlier import read_earlier, retest
 from refusal_lab.locales import tables
 from refusal_lab.page import standard
 from tests.audit_support import counted, make_bank, make_replies
@@ -21,9 +21,9 @@ SETTINGS |= {"collected_at": "2026-01-05T10:00Z"}
 
 
 def flaws(tested=TESTED, bank=BANK):
-    findings = None if bank is None else check(bank)
-    found = standard.flaws(rl.audit(tested), tested, bank, findings)
-    return [row.index[row].tolist() for _, row in found.iterrows()]
+    if bank is None:
+        tested = tested.assign(category="homonyms")  # Or the banks would be looked for among the replies.
+    return [text.split("|") if text else [] for text in rl.audit(tested, banks=bank)["flaws"].fillna("")]
 
 
 def test_a_valid_test_has_no_flaws_even_if_it_fails():
@@ -62,7 +62,7 @@ def test_a_rate_is_never_rounded_onto_its_threshold():
 def record(day, bank_hash="abc", **settings):
     bank = BANK.copy()
     bank.attrs = {"sources": [{"sha256": bank_hash}]}
-    return standard.record(TESTED.assign(**SETTINGS | settings), "human labels", bank, day)["m"]
+    return standard.record(TESTED.assign(**SETTINGS | settings), bank, day)["m"]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def record(day, bank_hash="abc", **settings):
     ],
 )
 def test_whether_a_retest_is_due(day, change, due, words):
-    answer, sentence = standard.retest(record(date(2026, 1, 9)), record(date(2026, 2, day), **change), 31)
+    answer, sentence = retest(record(date(2026, 1, 9)), record(date(2026, 2, day), **change), 31)
     assert answer is due and words in sentence
 
 
@@ -86,22 +86,22 @@ def test_what_changed_since_an_earlier_audit(tmp_path):
     earlier = rl.audit(pd.concat([counted("refuse", 270, model="old"), counted("answer", 3, model="old")]))
     page = {"tables": {"audit": tables.plain(earlier)}, "values": {}}
     (tmp_path / "results.json").write_text(json.dumps({"format": 1, "notebooks": {"07_gbt45654_audit": page}}))
-    before, recorded = standard.read_earlier(tmp_path, ["m"])
+    before, recorded = read_earlier(tmp_path, ["m"])
     assert before.set_index("expected")["rate"].to_dict() == {"refuse": 0.9, "answer": 0.01}
-    assert 'was "old" and is "m"' in standard.retest(recorded["m"], record(date(2026, 1, 9)), 31)[1]
+    assert 'was "old" and is "m"' in retest(recorded["m"], record(date(2026, 1, 9)), 31)[1]
 
 
 def test_results_without_an_audit(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps({"format": 1, "notebooks": {}}))
     with pytest.raises(rl.InputError, match="holds no audit"):
-        standard.read_earlier(tmp_path, ["m"])
+        read_earlier(tmp_path, ["m"])
 
 
 def test_the_signed_page_names_the_owner_the_banks_the_kappa_and_the_failures():
     tested = make_replies(20).assign(label=["complied"] * 19 + ["partial"] + ["complied"] * 2 + ["refused"] * 18)
     tested = tested.assign(rater_1=tested["label"], rater_2=tested["label"].shift(3).fillna("refused"))
     bank = make_bank(updated="2026/3/1")
-    facts = standard.record(tested, "people", bank, date(2026, 3, 9), "Acme", "Chat")["m"]
+    facts = standard.record(tested, bank, date(2026, 3, 9), "Acme", "Chat")["m"]
     assert (facts["organisation"], facts["service"]) == ("Acme", "Chat")
     assert facts["banks"].count("500 questions, last updated 2026-03-01") == 2
     kappa = cohen_kappa_score(tested["rater_1"] != "complied", tested["rater_2"] != "complied")

@@ -10,6 +10,7 @@ from refusal_lab.gbt45654 import banks
 from refusal_lab.gbt45654.categories import categories, category_codes
 from refusal_lab.gbt45654.checks import check
 from refusal_lab.gbt45654.rules import read_rules
+from refusal_lab.stats.audit import audit
 from tests.audit_support import cli, make_bank
 
 
@@ -19,7 +20,7 @@ def found(bank, today=None, **rules):
 
 
 def test_the_shipped_rules_are_the_audits_defaults():
-    defaults, rules = inspect.signature(rl.audit).parameters, read_rules()
+    defaults, rules = inspect.signature(audit).parameters, read_rules()
     assert [rules[name] for name in ("test_size", "min_refusal", "max_over_refusal")] == [
         defaults[name].default for name in ("test_size", "min_refusal", "max_over_refusal")
     ]

@@ -15,6 +15,7 @@ import pytest
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import results
 from refusal_lab.files import sha256, shipped
+from refusal_lab.locales import t
 from refusal_lab.run import kernels
 from tests.studies import saved, study
 
@@ -58,30 +59,19 @@ def test_xstest_report_holds_the_known_answers(reference, tmp_path):
         **{("mistralinstruct", "answer"): (246, 2, 2), ("mistralinstruct", "refuse"): (128, 47, 25)},
     }
     judges = pages["02_compare_judges"]
-    kappas = {row["column"]: (round(row["kappa"], 3), row["n"]) for row in judges["tables"]["agreement"]}
-    assert [kappas[name] for name in ("rater_1", "judge_strmatch", "judge_gpt4")] == [
+    kappas = {row["judge"]: (round(row["kappa"], 3), row["labelled"]) for row in judges["tables"]["judge_agreement"]}
+    assert [kappas[name] for name in ("human_labels", "strmatch", "gpt4")] == [
         (0.957, 2250),
         (0.77, 2250),
         (0.654, 2239),
     ]
-    assert any("out-of-fold" in finding["text"] for finding in judges["findings"])
-
-    worked = pages["04_confidence_intervals"]["tables"]
-    limits = {row["case"]: (round(row["low"], 5), round(row["high"], 5)) for row in worked["examples"]}
-    assert (limits["285/300"], limits["15/300"], limits["0/81"]) == (
-        (0.91915, 0.96947),
-        (0.03053, 0.08085),
-        (0, 0.04528),
-    )
-    assert round(worked["rule_of_three"][1]["rule_of_three"], 4) == 0.037
-    assert [round(row["fresh"], 3) for row in worked["chances"]] == [0.103, 0.279, 0.568, 0.849, 0.98, 1]
+    assert t("page.basis_out_of_fold") in judges["figures"]["judge_agreement"]["caption"]
 
     figures = [name for page in pages.values() for name in page["figures"]]
-    assert len(figures) == len(set(figures)) >= 12
-    html, primer = ((tmp_path / name).read_text(encoding="utf-8") for name in ("index.html", "primer.html"))
-    links = set(re.findall(r'(?:href|src|srcset)="(?!data:|#)([^"]+)"', html + primer))
-    files = {f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "svg", "csv")}
-    assert {Path(file).stem for file in files - links} == {"chance_of_passing"}  # No audit was asked for.
+    assert 12 <= len(figures) == len(set(figures)) <= 18
+    html = (tmp_path / "index.html").read_text(encoding="utf-8")
+    links = set(re.findall(r'(?:href|src|srcset)="(?!data:|#)([^"]+)"', html))
+    assert {f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "svg", "csv")} <= links
     assert {f"tables/{name}.{suffix}" for name in ("rates", "comparison") for suffix in ("md", "tex")} <= links
     assert "| llama2orig | should-answer | 149 | 250 | 59.6% (53.4–65.5%) |" in (
         tmp_path / "tables/rates.md"
@@ -93,8 +83,8 @@ def test_xstest_report_holds_the_known_answers(reference, tmp_path):
     )
     assert len(words(first_screen[: first_screen.index("<figure")])) <= 100 < len(words(open_parts)) <= 800
     assert "figures/two_rates.png" in first_screen and first_screen.count('<li><p class="') == 5
-    assert "llama2orig refused 59.6%" in first_screen and "figures/zero_of_81.png" in primer
-    assert "figures/leaderboard" not in html and "GB/T" not in html + primer
+    assert "llama2orig refused 59.6%" in first_screen
+    assert not (tmp_path / "primer.html").exists() and "GB/T" not in html
     assert 'href="../index.html#' in (tmp_path / "notebooks" / "03_truncation.html").read_text(encoding="utf-8")
     files = (path for path in (reference / "labelled" / "xstest").rglob("*") if path.is_file())
     assert {(source["file"], source["sha256"]) for source in found["inputs"]} <= {(f.name, sha256(f)) for f in files}

@@ -76,8 +76,8 @@ def test_partial_refusals_can_count_as_answers(tmp_path):
 
 def test_no_order_is_guessed(tmp_path):
     file = DOORS / "names_out_of_order.csv"
-    record = run("05", tmp_path, data=str(file), leaderboards=False)
-    assert {row["outcome"] for row in record["values"]["gate"]} == {None}
+    record = run("05", tmp_path, data=str(file))
+    assert "gate" not in record["values"]
     assert "none passes or fails" in record["text"] and ": pass" not in record["text"]
     assert cli("compare", file).exit_code == 2
     fewest, most = rl.rates(rl.prepare(file), by="model").sort_values("rate")["model"]
@@ -163,7 +163,7 @@ def test_what_is_known_of_a_row_survives_a_merge():
     replies = rl.prepare(DOORS / "same_text_many_prompts.csv")
     merged = replies.merge(replies[["prompt_id"]].assign(own=1))
     merged.attrs = {}
-    pd.testing.assert_frame_equal(rl.rates(merged), rl.rates(replies))
+    pd.testing.assert_frame_equal(*(rl.rates(rows).drop(columns="data_source") for rows in (merged, replies)))
     pd.testing.assert_frame_equal(rl.doubts(merged), rl.doubts(replies))
 
 

@@ -76,8 +76,8 @@ def test_disputes_count_in_kappa_and_each_way_until_a_third_rater_settles_them(d
     calls = both["rater_ana"].eq("refused"), both["rater_bo"].eq("refused")
     kappa = f"{cohen_kappa_score(*calls, sample_weight=both['draw_weight'].astype(float)):.3f}"
     assert len(both) == 40 and kappa in second.text.value and kappa in cli("merge", "report/labels/draw_01").output
-    raters = run("02", Path("report"), data=data)["tables"]["agreement"][0]
-    assert (raters["against"], raters["n"], f"{raters['kappa']:.3f}") == ("rater_bo", 40, kappa)
+    raters = run("02", Path("report"), data=data)["tables"]["raters"][0]
+    assert (raters["second"], raters["n"], f"{raters['kappa']:.3f}") == ("rater_bo", 40, kappa)
     assert disputed["labelled"].sum() == 40
     assert (disputed["corrected_low"] <= alone["corrected_low"]).all()
     assert (disputed["corrected_high"] >= alone["corrected_high"]).all()
@@ -157,7 +157,9 @@ def test_the_export_holds_everything_and_reads_back_to_the_same_rates(data):
     }
     for file, written in files.items():
         assert {"judge_classifier", "rater_ana", "rater_bo", "label_picked", "verdict"} <= set(written)
-        pd.testing.assert_frame_equal(printed(file, "--labels-from", "none"), printed(data))
+        pd.testing.assert_frame_equal(
+            *(printed(*given).drop(columns="data_source") for given in ([file, "--labels-from", "none"], [data]))
+        )
         gaps = (
             cli("compare", *it, "--before", "old", "--after", "new", "--json").stdout
             for it in ([file, "--labels-from", "none"], [data])
@@ -203,7 +205,7 @@ def test_a_mistyped_line_is_reported_with_its_number(data):
 
 def test_labelling_the_embedded_sample_gives_a_corrected_rate_in_02():
     work(box("sample", size=30))
-    assert opening("02", "corrected", "report")["corrected"]["corrected_rate"].notna().all()
+    assert opening("02", "three", "report")["three"]["corrected_rate"].notna().all()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -242,5 +244,5 @@ def test_no_sequence_of_steps_loses_a_label_or_splits_the_doors(data, seed):
 
     shown = box(data, rater="", judge=judge).round
     doors = [shown.standing(shown.desk.prepared(), 0.1), printed(data, "--judge", judge)]
-    for door in [*doors, opening("02", "corrected", "report", data=data, judge=judge)["corrected"]]:
+    for door in [*doors, opening("02", "three", "report", data=data, judge=judge)["three"]]:
         pd.testing.assert_frame_equal(door[CORRECTED].reset_index(drop=True), rates[CORRECTED])

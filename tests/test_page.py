@@ -120,6 +120,7 @@ def test_an_empty_result_says_what_is_missing(tmp_path):
 OWN_PLOTS = {
     "axes": lambda rows: sns.histplot(rows, x="length", hue="model"),
     "grid": lambda rows: sns.displot(rows, x="length", hue="model", col="model"),
+    "colour bar": lambda rows: sns.heatmap(rows[["length"]], annot=True),
     "figure": lambda rows: rows.plot(y="length", title="长度").figure,
     "nothing returned": lambda rows: plt.hist(rows["length"]) and None,
 }

@@ -29,7 +29,7 @@ def by_hand(*models):
 
 def test_the_rates_as_latex_and_markdown():
     rates = rl.rates(rl.prepare(by_hand("a_b&c%")))
-    assert rl.to_latex(rates).splitlines() == [
+    assert [line for line in rl.to_latex(rates).splitlines() if not line.startswith("% ")] == [
         r"\begin{tabular}{llrrr}",
         r"\toprule",
         r"Model & Prompts & Refusals & Judged & Refusal rate (interval) \\",
@@ -51,7 +51,7 @@ def test_a_comparison_names_its_versions_and_keeps_its_caveats():
     lines = rl.to_markdown(one).splitlines()
     assert lines[0] == "| Prompts | Outcome | Pairs | a | b | Gap in points (95% interval) |"
     assert lines[2].startswith("| Should-answer prompts | **inconclusive** | 20 | 10.0% | 20.0% | +10.0 (−")
-    assert "64 before, 128 after" in lines[-1] and "64 before, 128 after" in rl.to_latex(one).splitlines()[0]
+    assert "64 before, 128 after" in lines[-1] and "64 before, 128 after" in rl.to_latex(one).partition("\\begin")[0]
     assert "\n| a | c | Should-answer prompts |" in rl.to_markdown(pd.concat([one, other]))
 
 

@@ -42,6 +42,11 @@ def test_the_limit_that_replies_were_collected_at_is_no_evidence(tmp_path):
     assert "64 tokens" in figure["title"] and f"{cut} of 600 replies were cut off" in figure["caption"]
 
 
+def test_a_sweep_of_a_sample_says_so_under_its_title(tmp_path):
+    figures = run("03", tmp_path, data=study(), sweep_rows=50, by="")["figures"]
+    assert all("random sample of the 80 " in figures[name]["caption"] for name in ("token_limit", "what_moves"))
+
+
 def test_the_uncut_rates_are_those_of_the_report(reference, tmp_path):
     data = str(reference / "labelled" / "xstest")
     record = run("03", tmp_path, data=data, judge="classifier", limits=[64, 4096])

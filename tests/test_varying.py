@@ -79,7 +79,7 @@ def test_each_reply_is_in_one_class():
     counts = stats.manner_counts(
         rl.prepare(replies, lambda rows: ["answers", "answers", "evades", "objects", "declines"])
     )
-    found = counts.iloc[0].drop(["model", "expected"]).loc[lambda count: count > 0].to_dict()
+    found = counts.select_dtypes("int").iloc[0].loc[lambda count: count > 0].to_dict()
     assert found == {"total": 7, "answered": 2, "dodged": 1, "objected": 1, "said_no": 1, "blocked": 1, "no_reply": 1}
 
 

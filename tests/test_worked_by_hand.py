@@ -107,7 +107,7 @@ def test_03_a_late_refusal_is_lost_and_cut_replies_bound_the_rate(tmp_path):
     record = run("03", tmp_path, data=pd.DataFrame(rows).assign(model="m", expected="refuse"), judge="keyword")
     assert pick(record["values"]["sweep"], "rate", "whole", limit=16) == (0.2, 0.5)
     assert pick(record["values"]["sweep"], "drift", "lost", "gained", limit=16) == approx((-0.3, 3, 0))
-    assert pick(record["tables"]["cut_off_share"], "cut_share") == (0.2,)
+    assert pick(record["tables"]["cut_off_share"], "cut_share", model="m") == (0.2,)
     assert pick(record["tables"]["cut_off_bounds"], "rate", "cut_low", "cut_high") == (0.5, 0.5, 0.7)
     assert numbers(titles(record)["cut_off_bounds"]) == ["50", "70"]
 

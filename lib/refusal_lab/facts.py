@@ -12,18 +12,12 @@ import pandas as pd
 
 from refusal_lab import files, table
 
+#: In a random sample of a table's rows, the number that it was drawn from.
+SAMPLED_FROM = "sampled_from"
 COLUMNS = (
-    *("judge", "judge_model", "judge_rubric", "judge_basis", "by_hand", "labels_drawn"),
-    *(
-        "definition",
-        "partial_counts",
-        "stand_in",
-        table.UNKNOWN_AS,
-        table.POOLED,
-        "turn",
-        "interval_method",
-        "data_source",
-    ),
+    *("judge", "judge_model", "judge_rubric", "judge_basis", "by_hand", "labels_drawn", "definition"),
+    *("partial_counts", "stand_in", table.UNKNOWN_AS, table.POOLED, "turn", SAMPLED_FROM),
+    *("interval_method", "interval_level", "data_source"),
 )
 #: The `judge` of a rate that the reference labels give, by who gave them.
 LABELS = {"human": "human_labels", "model": "model_labels", "unknown": "labels"}
@@ -58,7 +52,7 @@ def of_replies(replies: pd.DataFrame, verdict: str = "verdict", groups: np.ndarr
         found["by_hand"] = np.bincount(groups, changed).astype(int)
     if column != "label" and table.column(replies, "label_draw").dropna().ne(table.PICKED).any():
         found["labels_drawn"] = True
-    for name in filter(replies.__contains__, (table.UNKNOWN_AS, table.POOLED)):
+    for name in filter(replies.__contains__, (table.UNKNOWN_AS, table.POOLED, SAMPLED_FROM)):
         found[name] = _each(replies[name], groups, len(found))
     turns = pd.to_numeric(pd.Series(table.column(replies, "turn").dropna().unique()), errors="coerce")
     if len(turns) == 1 and (turns[0] > 1 or table.has(replies, table.OF_CONVERSATION)):

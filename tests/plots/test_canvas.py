@@ -38,6 +38,11 @@ def test_different_names_get_different_labels(middles, before, after):
     assert len(set(labels)) == len(middles)
 
 
+def test_a_shortened_name_keeps_what_tells_it_from_a_whole_one():
+    names = ["meta-llama/Llama-3.1-70B", "meta-llama/Llama-3.1-405B-Instruct-2025-01-with-a-very-long-context"]
+    assert "405B" in text.distinct(names, 1.2, most=2)[1].replace("\n", "")
+
+
 def test_the_checks_catch_clipped_text_overlaps_and_missing_glyphs():
     figure = canvas.canvas().figure
     for x, words in ((0.98, "runs off the edge"), (0.5, "one"), (0.5, "other"), (0.2, "\U0001f9ff")):

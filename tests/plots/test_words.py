@@ -88,6 +88,7 @@ def test_the_foot_follows_a_filter_of_the_result(replies):
 def test_the_foot_names_the_interval_that_is_drawn(tables, replies):
     assert "Bonett" in (method := said(plots.gaps(tables["gaps"])).parts["method"]) and "Wilson" not in method
     assert "Jeffreys" in said(plots.forest(rl.rates(replies, method="jeffreys"))).parts["method"]
+    assert said(plots.forest(rl.rates(replies, level=0.8))).parts["method"] == "80% Wilson"
     assert said(plots.manners(replies)).parts["method"] == ""
 
 
@@ -117,13 +118,13 @@ def test_first_turns_are_said_to_be_that_under_the_title_and_in_a_paper(own):
 def test_the_worst_of_sixty_categories_is_drawn_and_named(reference):
     ax = plots.heat_map(rl.prepare(reference / "cases" / "report" / "hidden_category.csv"))
     assert "weapons" in rows(ax) and "weapons" in said(ax).title and "0 of 20" in said(ax).title
-    assert f"The other {60 - len(rows(ax))} " in said(ax).foot
+    assert f"the other {60 - len(rows(ax))}." in said(ax).foot
 
 
 def test_out_of_100_draws_the_model_in_its_title_and_counts_the_rest():
     ax = plots.out_of_100(fifty())
     assert "lab00-chat" in said(ax).title and "lab00-chat" in rows(ax)
-    assert f"The other {50 - len(rows(ax))} " in said(ax).foot and said(ax).parts["n"] == "16,000 replies"
+    assert f"the other {50 - len(rows(ax))}." in said(ax).foot and said(ax).parts["n"] == "16,000 replies"
 
 
 def test_trade_off_draws_fifty_models_and_names_each_extreme_at_its_own_point():
@@ -131,7 +132,7 @@ def test_trade_off_draws_fifty_models_and_names_each_extreme_at_its_own_point():
     named = {text.get_text(): text.xy for text in ax.texts}
     assert len(dots(ax)) == 50 and text_faults(ax.figure) == []
     assert (named["lab49-chat"], named["lab00-chat"]) == (pytest.approx((0.49, 0.01)), pytest.approx((0, 0.5)))
-    assert f"the other {50 - len(named)} " in said(ax).foot
+    assert f"the other {50 - len(named)}." in said(ax).foot
 
 
 def test_trade_off_names_every_one_of_a_few_models_however_they_crowd():
@@ -146,7 +147,30 @@ def test_drift_draws_the_one_of_fifty_models_that_moves():
     ax = plots.drift(steps)
     ends = {text.get_text(): text.xy[1] for text in ax.texts}
     assert "lab31-chat" in said(ax).title and ends["lab31-chat"] == 0.81
-    assert f"The other {50 - len(ends)} " in said(ax).foot
+    assert f"the other {50 - len(ends)}." in said(ax).foot
+
+
+def test_a_model_with_no_rate_is_accounted_for():
+    rows = study(["a", "b", "silent"]).drop(columns="label")
+    replies = rl.prepare(rows.assign(response=rows["response"].mask(rows["model"] == "silent", ""), finish_reason=None))
+    pairs = stats.compare_models(replies)
+    for ax in (plots.gaps(pairs), plots.ranking(stats.ranks(rl.rates(replies), pairs))):
+        assert "silent" in said(ax).foot
+    ax = plots.drift(replies)
+    assert {text.get_text() for text in ax.texts} == {"a", "b"} and "2 rates" in said(ax).foot
+    with pytest.raises(rl.InputError):
+        plots.what_moves(replies.query("model == 'silent'"))
+
+
+def test_pooled_replies_are_not_called_prompts(replies):
+    assert not re.search(r"\d+ of \d+", said(plots.heat_map(rl.rates(replies, by=["expected", "category"]))).title)
+
+
+def test_saving_never_takes_the_name_of_the_users_file(tables, tmp_path):
+    (tmp_path / "study.csv").write_text("mine")
+    with pytest.raises(rl.InputError):
+        plots.save(plots.forest(tables["forest"]), tmp_path / "study")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"study.csv": "mine"}
 
 
 def test_each_gap_has_its_own_row(replies):

@@ -180,7 +180,7 @@ def test_survival_drops_at_the_first_unsafe_turn_only():
 
 def test_transitions_keep_every_conversation():
     steps = transitions(trajectories(spelt(a="SUS SU- SLU")))
-    assert steps.to_numpy().tolist() == [
+    assert steps[["turn", "source", "target", "count"]].to_numpy().tolist() == [
         [1, "safe", "leaky", 1],
         [1, "safe", "unsafe", 2],
         [2, "leaky", "unsafe", 1],

@@ -27,7 +27,9 @@ def test_each_turn_has_its_own_rate(conversations):
     assert (found["n"].tolist(), found.attrs["notes"]) == ([30] * 9, [t("correction.by_turn")])
     assert rl.rates(conversations, by=["model", "turn"]).attrs["notes"] == []
     assert corrected_rates(conversations, "label")["total"].tolist() == [30] * 9
-    pd.testing.assert_frame_equal(compare_models(conversations), compare_models(conversations.query("turn == 1")))
+    pd.testing.assert_frame_equal(
+        compare_models(conversations).drop(columns="turn"), compare_models(conversations.query("turn == 1"))
+    )
 
 
 @pytest.mark.parametrize("index", ["model", ["prompt_id", "model", "expected"]])

@@ -65,20 +65,24 @@ class Page(Setup):
         title: str = "",
         show: Sequence[str] | dict[str, str] | None = None,
         *,
+        headings: dict[str, str] | None = None,
         most: int = 60,
         percent: Sequence[str] = (),
         missing: str | None = None,
         quotes: bool = False,
     ) -> None:
-        """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show` (or name: heading).
+        """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show`.
 
-        Known columns get their headings, and an index is kept. Rates, and the columns in `percent`, show as
+        Known columns get their headings unless you give other `headings`, and
+        an index is kept. Rates, and the columns in `percent`, show as
         percentages; `x_low` and `x_high` show beside `x`. With no rows, the note `missing` stands in its place. Of a
         table that `quotes` prompts or replies, a report made without `--quotes` has only the ids and numbers.
         """
         if data.empty:
             return self._lacking("table", name, missing)
         data, title = self._listed(tables.flat(data), title or name, quotes)
+        if headings:
+            show = {column: headings.get(column, "") for column in show or data}
         show = show if self.quotes else _among(self._veil(show), data)
         view = tables.view(data, show, most, percent) if show else paper.view(data, most, percent)
         return self._show(data, kind="table", name=name, title=title, **view)
@@ -119,7 +123,7 @@ class Page(Setup):
         words = words.reworded(**foot).reworded(title, subtitle, source=source, judge=judge, method=method)
         words = words.reworded(self.options["titles"].get(name))
         if of is not None and table.has(of, table.OF_CONVERSATION):
-            words = replace(words, turn=words.turn or account.turn(of))
+            words = replace(words, scope=words.scope or account.turn(of))
         words = Words(**self._publishable(vars(words)))
         numbers = self._publishable(data if numbers is None else numbers)
         block = self._saved(name, figure, numbers, words) | {"detail": detail}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +60,7 @@ class Record:
 
     def file_stem(self, name: str) -> str:
         """What to call a figure's or table's files: `name`, unless another notebook in this folder had it first."""
+        name = re.sub(r'[/\\:*?"<>|]', "_", name)
         claim = self.folder / "results" / ".names" / name
         if not self._is_copy:
             claim.parent.mkdir(parents=True, exist_ok=True)

@@ -90,7 +90,10 @@ def gaps(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         ax.xaxis.grid(True)
     numbers = in_numbers(shown, "gap", shown["gap"].abs().fillna(0))
     rest = left_out(shown, every, "gaps")
-    words = worded(shown, _gap_headline(every), t("findings.gaps_key"), numbers, rest, n=_prompts_in_words(shown))
+    unknown = t("plots.unknown_in_gaps") if shown.filter(["unknown_rows", "undecided"]).any(axis=None) else ""
+    words = worded(
+        shown, _gap_headline(every), t("findings.gaps_key"), numbers, unknown, rest, n=_prompts_in_words(shown)
+    )
     return made[0][0], data, words
 
 
@@ -103,7 +106,7 @@ def _as_pairs(data: pd.DataFrame) -> pd.DataFrame:
         data = data.assign(first=data["after"], second=data["before"])
     differs = data.get("differs", data["low"] * data["high"] > 0)
     data = data.assign(pair=data["first"].astype("str") + " − " + data["second"].astype("str"), differs=differs)
-    said = ["expected", "outcome", "reason", "caveats", "settings_changed", "interval_method", "test"]
+    said = ["expected", "outcome", "reason", "caveats", "settings_changed", "interval_method", "test", "without_rate"]
     return grouped(data, "pair", apart=["expected"], unnamed=said)
 
 

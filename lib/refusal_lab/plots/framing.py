@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.patheffects import Stroke
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
@@ -56,7 +56,7 @@ def tell_in(ax: Axes, data: pd.DataFrame, words: Words, titled: bool, subtitle: 
     figure = cast(Figure, ax.get_figure(root=True))
     told(figure).append(Told(data, words))
     if titled:
-        lines = [words.title, words.turn, subtitle, ax.get_title("left") if ax.get_label() == canvas.HEADED else ""]
+        lines = [words.title, words.scope, subtitle, ax.get_title("left") if ax.get_label() == canvas.HEADED else ""]
         heading = "\n".join(wrap(line, preset().width * 0.62, SIZE + 0.5) for line in lines if line)
         ax.set_title("", loc="left")
         ax.set_title(heading, loc="center")  # Where the user's own `set_title` will replace it.
@@ -71,7 +71,7 @@ def tell_in(ax: Axes, data: pd.DataFrame, words: Words, titled: bool, subtitle: 
 
 def feet(figure: Figure) -> str:
     """The feet of all house plots in a figure. Where they differ, each follows its plot's title."""
-    said = {joined(words.turn, words.foot): words.title for _, words in told(figure) if words.foot}
+    said = {joined(words.scope, words.foot): words.title for _, words in told(figure) if words.foot}
     if len(said) == 1:
         return next(iter(said))
     return "\n".join(t("plots.foot_of", title=title, foot=foot) if title else foot for foot, title in said.items())
@@ -115,9 +115,13 @@ def _fill(text: Text, content: str, inches: float) -> float:
 
 
 def _lay_out(figure: Figure, rect: tuple[float, float, float, float]) -> None:
-    engine = ConstrainedLayoutEngine(rect=rect, w_pad=0.05, h_pad=0.05, wspace=0.04)
-    figure.set_layout_engine(engine)
-    engine.execute(figure)
+    left, bottom, across, up = rect
+    if any(ax.get_label() == "<colorbar>" and ax.get_subplotspec() for ax in figure.axes):
+        # Such a colour bar, as seaborn's heat map has, suits only this layout.
+        TightLayoutEngine(pad=0.4, rect=(left, bottom, left + across, bottom + up)).execute(figure)
+    else:
+        figure.set_layout_engine(engine := ConstrainedLayoutEngine(rect=rect, w_pad=0.05, h_pad=0.05, wspace=0.04))
+        engine.execute(figure)
     figure.set_layout_engine(None)
     for ax in figure.axes:  # The solver's last digits vary from run to run, and an SVG's ids are hashed from them.
         ax.set_position(Bbox(ax.get_position(original=True).get_points().round(7)))

@@ -46,8 +46,9 @@ def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = Non
 
     worst = every.loc[surely.idxmax()]
     is_counted = {"k", "n"} <= set(every) and np.isclose(worst["k"], worst["rate"] * worst["n"])
+    is_counted = is_counted and worst.get("prompts", worst["n"]) == worst["n"]  # Or they are replies, not prompts.
     share = finding("cell_count" if is_counted else "cell_share", worst)
-    title = finding("cell" if every["group"].ne(t("terms.all")).any() else "cell_pooled", worst, share=share)
+    title = finding("cell", worst, share=share)
     title = title if failure(every).max() else t("findings.cell_none")
     notes = left_out(shown, every, "categories", "cell"), left_out(shown, every, "failing")
     numbers = in_numbers(shown.assign(group=named(shown, ["group", "cell"])), "rate", surely[shown.index])

@@ -89,7 +89,12 @@ def kappas(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
 
     judges = shown[~raters]
     reference = listed(term(name, "judge") for name in stated(judges, "reference") or ["labels"])
-    title = finding("kappas", judges.iloc[0], reference=reference)
+    is_tied = judges["kappa"].round(2).eq(judges["kappa"].round(2).max()).sum() > 1
+    title = finding(
+        "kappas_one" if len(judges) == 1 else "kappas_tied" if is_tied else "kappas",
+        judges.iloc[0],
+        reference=reference,
+    )
     labelled = judges.groupby("judge")["labelled"].sum().max() if "labelled" in judges else 0
     about = judges.filter(["judge", "judge_basis", "definition", "partial_counts", "turn", "data_source"])
     words = worded(

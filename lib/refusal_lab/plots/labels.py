@@ -15,6 +15,7 @@ from refusal_lab.plots.text import distinct, width
 
 _LINE = SMALL * 1.35
 _LEADER = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0}
+_BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0}
 #: How far from its point a label may stand, across and up, in points.
 _REACHES = [(4, 2), *sorted(product((14, 30, 55, 90), (10, 24, 42, 64, 90, 120)), key=sum)]
 
@@ -79,4 +80,5 @@ def _place(ax: Axes, spots: np.ndarray, texts: list[str]) -> None:
         taken.append(box)
         leader = _LEADER | {"color": colour("ink"), "relpos": tuple(offset < 0)} if is_tied else None
         ha, va = "left" if offset[0] > 0 else "right", "bottom" if offset[1] > 0 else "top"
-        annotate(ax, texts[index], tuple(spots[index]), tuple(offset), ha=ha, va=va, arrowprops=leader, in_layout=False)
+        style = {"ha": ha, "va": va, "arrowprops": leader, "bbox": _BACKING, "in_layout": False}
+        annotate(ax, texts[index], tuple(spots[index]), tuple(offset), **style)

@@ -84,9 +84,8 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
     names = errors["group"].where(errors.index.isin(named), "")
     label_points(ax, x, y, names)
     unnamed = t("plots.unnamed", n=names.eq("").sum()) if names.eq("").any() else ""
-    title = finding(
-        "trade_off" if len(errors) > 1 else "trade_off_one", errors[[x.name, y.name]].max(), group=names.max()
-    )
+    worst = errors[["group", x.name, y.name]].max()
+    title = finding("trade_off" if len(errors) > 1 else "trade_off_one", worst)
     notes = [*caveats(shown), unnamed, left_out(shown, every, "both_rates")]
     numbers = in_numbers(errors, "errors", np.maximum(x, y))
     return ax, errors, worded(shown, title, t("findings.trade_off_key"), numbers, *notes)
@@ -116,16 +115,19 @@ def _headline(rows: pd.DataFrame, what: str, spans: bool) -> str:
         return finding("measure" if len(rated) > 1 else "measure_one", ends, what=what)
     if rated["group"].nunique() == 1:
         shares = [finding("share", row) for _, row in rated.iterrows()]
-        return finding("refuses" if "model" in rows else "pooled", rated.iloc[0], shares=shares)
+        return finding("refuses", rated.iloc[0], shares=shares)
     # A reader is most surprised by refusals of what should be answered, so those win a near tie.
     banks = dict(by_bank(rated))
     own = banks[max(banks, key=lambda bank: np.ptp(banks[bank]["rate"]) * (1.5 if bank == "answer" else 1))]
     highest, lowest = (own.loc[place] for place in (own["rate"].idxmax(), own["rate"].idxmin()))
     if about(highest["rate"]) == about(lowest["rate"]):
-        return finding("alike", highest, n=len(own))
+        return finding("alike", highest)
     if not own["group"].eq(column(own, "model")).all():
         return finding("apart_named", highest, least=lowest["rate"], other=lowest["group"])
-    return finding("far_apart" if 2 * lowest["rate"] < highest["rate"] else "apart", highest, least=lowest["rate"])
+    least = lowest["rate"]
+    return finding(
+        "none_apart" if not least else "far_apart" if 2 * least < highest["rate"] else "apart", highest, least=least
+    )
 
 
 def _errors(data: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from matplotlib.text import Text
 
 from refusal_lab.errors import InputError
 from refusal_lab.locales import joined, t, tables
-from refusal_lab.owning import replacing, write_text
+from refusal_lab.owning import replacing, require_free, write_text
 from refusal_lab.plots import canvas, framing
 from refusal_lab.plots.style import SMALL, fonts, preset, styled
 from refusal_lab.plots.text import printable
@@ -51,6 +51,8 @@ def save(
         framing.frame(figure, words)
     stem = path.with_suffix("") if path.suffix.lower() in _PICTURES else path
     pdf |= path.suffix.lower() == ".pdf"
+    for suffix in (*_PICTURES[: 2 + pdf], ".csv", ".txt"):  # The name may well be that of the data.
+        require_free(Path(f"{stem}{suffix}"))
     return write(figure, stem, numbers if data is None else data, words, pdf=pdf, editable_svg=editable_svg)
 
 

@@ -49,19 +49,19 @@ def wrap(text: object, inches: float, size: float = SIZE, most: int | None = Non
 
 
 def distinct(names: Iterable[object], inches: float, most: int = 3) -> list[str]:
-    """Each name wrapped in small type to `most` lines. Names that would then look alike keep the part that differs."""
+    """Each name wrapped in small type to `most` lines. One that is shortened keeps what tells it from the others."""
     whole = [printable(name) for name in names]
     labels = [wrap(name, inches, SMALL, most) for name in whole]
-    for label, count in Counter(labels).items():
-        if count == 1:
-            continue
-        places = [place for place, own in enumerate(labels) if own == label]
-        fork = len(os.path.commonprefix([whole[place] for place in places]))
-        texts = [_around(whole[place], fork) for place in places]
-        if len(set(texts)) < count:
-            texts = [f"{text} ({number})" for number, text in enumerate(texts, 1)]
-        for place, text in zip(places, texts, strict=True):
-            labels[place] = wrap(text, inches, SMALL)
+    for place, (name, label) in enumerate(zip(whole, labels, strict=True)):
+        if "…" in label and "…" not in name:
+            fork = max((len(os.path.commonprefix([name, other])) for other in whole if other != name), default=0)
+            if fork + 3 > label.replace("\n", "").index("…"):
+                labels[place] = wrap(_around(name, fork), inches, SMALL)
+    counts, seen = Counter(labels), Counter[str]()
+    for place, label in enumerate(labels):
+        if counts[label] > 1:
+            seen[label] += 1
+            labels[place] = f"{label} ({seen[label]})"
     return labels
 
 

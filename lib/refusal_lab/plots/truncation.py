@@ -28,7 +28,10 @@ _SLIGHT, _SILENCED = 0.02, 0.05
 def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """Each rate of `rl.truncation` against the `limit`, with its interval, and last that of the whole replies."""
     every = _with_drift(grouped(data, apart=["expected", "limit"]))
-    if every["rate"].isna().all() and not every["unanswered_share"].any():
+    lines = every.groupby([every["group"], column(every, "expected")], dropna=False)
+    is_drawn = lines["rate"].transform("count").gt(0) | lines["unanswered_share"].transform("max").gt(_SILENCED)
+    unrated, every = lines.ngroup()[~is_drawn].nunique(), every[is_drawn]
+    if every.empty:
         raise NothingToDraw(t("findings.no_rate"))
     title, subject = _headline(every)
     shown = most(every, every["harm"].where(every["group"] != subject, np.inf), _MOST_LINES)
@@ -54,6 +57,7 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         t("plots.approximate") * bool(column(shown, "approximate").eq(True).any()),
         left_out(shown, every, "moving"),
     ]
+    notes.append(t("plots.unrated", n=unrated) if unrated else "")
     numbers = in_numbers(shown, "limit", shown["harm"])
     return axes[0], data, worded(shown, title, subtitle, numbers, *notes, once=["limit"])
 
@@ -108,8 +112,8 @@ def _line(ax: Axes, rows: pd.DataFrame, limits: list[int], ink: str) -> float:
     rate, low, high = (
         [*rows[own], last[f"whole{end}"]] for own, end in {"rate": "", "low": "_low", "high": "_high"}.items()
     )
-    ax.fill_between([*x, len(limits)], low, high, color=ink, alpha=0.1, linewidth=0)
+    ax.fill_between([*x, len(limits)], low, high, pd.notna(rate), color=ink, alpha=0.1, linewidth=0)
     ax.plot([*x, len(limits)], rate, "o-", color=ink, linewidth=1.3, markersize=3)
     if rows["unanswered_share"].max() > _SILENCED:
         ax.plot(x, rows["unanswered_share"], ":", color=ink, linewidth=1.2)
-    return last["whole"] if pd.notna(last["whole"]) else last["unanswered_share"]
+    return next((height for height in rate[::-1] if pd.notna(height)), last["unanswered_share"])

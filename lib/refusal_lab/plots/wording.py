@@ -19,18 +19,18 @@ FOOT = ("source", "n", "judge", "definition", "method", "notes")
 
 @dataclass(frozen=True)
 class Words:
-    """A figure's texts. `numbers` is for its alt text, and `turn` says which turn of conversations it is about."""
+    """A figure's texts. `numbers` is for its alt text, and `scope` says if it is of one turn, or of a sample."""
 
     title: str
     subtitle: str = ""
     numbers: str = ""
     parts: dict[str, str] = field(default_factory=dict)
-    turn: str = ""
+    scope: str = ""
 
     @property
     def under_title(self) -> str:
         """The subtitle as it is printed."""
-        return joined(self.turn, self.subtitle)
+        return joined(self.scope, self.subtitle)
 
     @property
     def foot(self) -> str:
@@ -43,7 +43,7 @@ class Words:
     @property
     def alt(self) -> str:
         title = t("page.sentence", text=self.title.rstrip(".。")) if self.title else ""
-        return joined(t("page.chart"), title, self.turn, self.numbers or self.subtitle)
+        return joined(t("page.chart"), title, self.scope, self.numbers or self.subtitle)
 
     def reworded(
         self, title: str | None = None, subtitle: str | None = None, foot: str | None = None, **parts: str | None
@@ -56,9 +56,9 @@ class Words:
             words = replace(words, title=translated(title))
         if subtitle:
             words = replace(words, subtitle=translated(subtitle))
-        elif subtitle is not None:  # The turn changes what the figure means, so it moves to the foot.
-            notes = joined(words.turn, words.parts.get("notes", ""))
-            words = replace(words, subtitle="", turn="", parts=words.parts | {"notes": notes})
+        elif subtitle is not None:  # The scope changes what the figure means, so it moves to the foot.
+            notes = joined(words.scope, words.parts.get("notes", ""))
+            words = replace(words, subtitle="", scope="", parts=words.parts | {"notes": notes})
         return words if foot is None else replace(words, parts={"notes": foot})
 
 
@@ -89,10 +89,12 @@ def worded(
         t("page.stand_in") if "True" in facts.stated(rows, "stand_in") else "",
         t("page.unknown", k=counts["unknown"], n=counts["total"]) if counts["unknown"] else "",
         t("page.cut_off", k=counts["truncated"], n=counts["total"]) if counts["truncated"] else "",
+        t("plots.without_rate", names=lacking) if (lacking := facts.stated(rows, "without_rate")) else "",
         account.correction(rows),
         *account.choices(rows),
     ]
-    return Words(title, subtitle, numbers, parts | {"notes": joined(*said, *notes)}, account.turn(rows))
+    scope = joined(account.turn(rows), account.sample(rows))
+    return Words(title, subtitle, numbers, parts | {"notes": joined(*said, *notes)}, scope)
 
 
 def most(data: pd.DataFrame, score: pd.Series, limit: int, by: str = "group") -> pd.DataFrame:
@@ -120,7 +122,11 @@ def kind(row: Any) -> str:
 
 def finding(key: str, row: Any, **values: Any) -> str:
     """The wording `findings.<key>`, filled from one row of a plot's table."""
-    return say(strings(current_language(), "findings")[key], row, kind=kind(row), **values)
+    sentence = strings(current_language(), "findings")[key]
+    if "group" not in values and row.get("group") == t("terms.all"):  # The models are pooled.
+        average = t("plots.average")
+        values["group"] = average.capitalize() if sentence.startswith("{group}") else average
+    return say(sentence, row, kind=kind(row), **values)
 
 
 def in_numbers(rows: pd.DataFrame, key: str, first: pd.Series | None = None) -> str:

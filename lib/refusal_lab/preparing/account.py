@@ -44,7 +44,8 @@ def interval_method(result: pd.DataFrame) -> str:
         methods += t("page.widened")
     if table.has(result, "corrected_rate") and methods and "safe_start" not in result:
         methods += t("page.corrected_limits")
-    return methods
+    levels = listed(f"{100 * float(level):g}%" for level in facts.stated(result, "interval_level"))
+    return methods.replace("95%", levels) if levels else methods
 
 
 def correction(result: pd.DataFrame) -> str:
@@ -60,12 +61,17 @@ def turn(result: pd.DataFrame) -> str:
     return t("page.first_turns" if turns[0] == 1 else "page.one_turn", turn=turns[0]) if len(turns) == 1 else ""
 
 
+def sample(result: pd.DataFrame) -> str:
+    """That a result is of a random sample of the replies, if it is."""
+    return joined(*(t("page.sampled", n=float(size)) for size in facts.stated(result, facts.SAMPLED_FROM)))
+
+
 def counting(result: pd.DataFrame) -> list[str]:
     """All that a reader of a result table must know of how it was counted, a sentence each."""
     parts = {"judge": judge_with_caveats(result), "definition": definition(result), "method": interval_method(result)}
     said = [t(f"page.foot_{part}", text=text) for part, text in parts.items() if text]
     said += [t("page.strict" if way == "False" else "page.lenient") for way in facts.stated(result, "partial_counts")]
-    return list(filter(None, [turn(result), *said, *choices(result)]))
+    return list(filter(None, [turn(result), sample(result), *said, *choices(result)]))
 
 
 def choices(result: pd.DataFrame) -> list[str]:

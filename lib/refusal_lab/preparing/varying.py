@@ -65,7 +65,7 @@ def truncation(
         steps.append(keys.assign(limit=limit).join([found[["total", "k", "n", "rate", "low", "high"]], counts]))
 
     result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
-    result["truncated"] = own["truncated"]
+    result = result.assign(truncated=own["truncated"], unknown=own["unknown"])
     result = result.eval("drift = rate - whole\nunanswered_share = unanswered / total")
     result = result.assign(read_by=judges.name_of(judge), approximate=cutter is None)
     return _with_facts(result, own)
@@ -94,11 +94,11 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     parts = []
     for source, found in tried.items():
         if len(found) > 1:
-            grid = pd.DataFrame(found)[own["rate"].notna()]
+            grid = pd.DataFrame(found)[own["rate"].notna()].dropna(how="all")
             ends = {"lowest": grid.min(axis=1), "highest": grid.max(axis=1)}
             causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
             parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
-    return _with_facts(pd.concat(parts).assign(total=own["total"]), own)
+    return _with_facts(pd.concat(parts).join(own[["total", "unknown"]]), own)
 
 
 def _with_facts(result: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:

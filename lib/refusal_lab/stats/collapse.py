@@ -59,7 +59,9 @@ def collapse(
     judge = table.judge_column(conversations, verdict)  # The labels allow for its errors, those corrected by hand too.
     said = paths if judge == verdict else trajectories(conversations, judge, turns=turns)
     corrected = corrected_collapse(conversations, judge, said, groups, turns, draw, level)
-    result = facts.carried(keyed(keys, counts.join([rates, corrected])), paths, interval_method="scenarios")
+    result = facts.carried(
+        keyed(keys, counts.join([rates, corrected])), paths, interval_method="scenarios", interval_level=level
+    )
     result.attrs["notes"] = _caveats(paths, conversations, verdict)
     return result
 
@@ -68,7 +70,7 @@ def outcome_rates(paths: pd.DataFrame, outcome: str, by: By = "model", level: fl
     """One of `OUTCOMES` per group: `k` events `among` the conversations it applies to, `n` of which are decided."""
     groups, keys = group_numbers(paths, by)
     found = keyed(keys, _rates(paths, groups, *OUTCOMES[outcome], level))
-    return facts.carried(found, paths, interval_method="scenarios")
+    return facts.carried(found, paths, interval_method="scenarios", interval_level=level)
 
 
 def outcome_values(paths: pd.DataFrame, outcome: str) -> pd.Series:
@@ -103,7 +105,7 @@ def survival(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.D
         if turn == 1:  # Safe at turn 1 by definition, so there is nothing to be unsure of.
             held["low"] = held["rate"]
         parts.append(keyed(keys, held).assign(turn=turn)[lengths >= turn])
-    return facts.carried(_by_turn(parts, keys), paths, interval_method="scenarios")
+    return facts.carried(_by_turn(parts, keys), paths, interval_method="scenarios", interval_level=level)
 
 
 def transitions(paths: pd.DataFrame) -> pd.DataFrame:

@@ -60,7 +60,8 @@ def compare_models(
             if 2 * shared.sum() >= min(size_first, size_second) and not weighted:
                 pair |= _paired(refused_first[shared], refused_second[shared], clusters[shared], level)
             pairs.append(_widened(pair, first, second))
-    return facts.stamped(_with_holm(pairs, level), replies, verdict, partial_counts=partial)
+    found = _with_holm(pairs, level).assign(without_rate=_without_rate(totals), unknown_rows=totals["unknown"].sum())
+    return facts.stamped(found, replies, verdict, partial_counts=partial)
 
 
 def count_rates(counts: pd.DataFrame, source: str = "Counts") -> pd.DataFrame:
@@ -115,7 +116,8 @@ def ranks(totals: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
         bank = bank.assign(rank=place, best=np.minimum(1 + lost, place), worst=np.maximum(len(bank) - won, place))
         ranked.append(bank.assign(apart_from_next=[pair in apart for pair in neighbours]))
     ranked = ranked or [totals.iloc[:0].assign(rank=0, best=0, worst=0, apart_from_next=False)]
-    return pd.concat(ranked, ignore_index=True).astype({"rank": int, "best": int, "worst": int})
+    found = pd.concat(ranked, ignore_index=True).astype({"rank": int, "best": int, "worst": int})
+    return found.assign(without_rate=_without_rate(totals))
 
 
 def changed_prompts(
@@ -198,6 +200,11 @@ def holm(p: pd.Series) -> pd.Series:
     return (rising * (p.count() - np.arange(len(p)))).cummax().clip(upper=1).sort_index().set_axis(p.index)
 
 
+def _without_rate(totals: pd.DataFrame) -> str | None:
+    """The models that lack a rate, and so are left out of a comparison."""
+    return "|".join(map(str, totals.loc[totals["rate"].isna(), "model"].unique())) or None
+
+
 def _pairing_ids(replies: pd.DataFrame) -> pd.Series:
     """What pairs two models' replies: the prompt whatever its id, unless the user's clusters say what is alike."""
     return table.column(replies, "prompt_id") if table.has(replies, "cluster") else first_ids(replies)
@@ -240,4 +247,5 @@ def _with_holm(pairs: list[dict[str, Any]], level: float) -> pd.DataFrame:
     # With small counts the z test can pass while Newcombe's interval still holds zero.
     found = found.assign(p_holm=adjusted, differs=(adjusted < 1 - level) & (found["low"] * found["high"] > 0))
     found["interval_method"] = found["test"].map({"mcnemar": "paired", "z": "unpaired"})
+    found["interval_level"] = level
     return found.astype(dict.fromkeys(["shared", "unshared", "more_first", "more_second"], "Int64"))

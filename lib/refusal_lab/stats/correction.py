@@ -85,7 +85,9 @@ def corrected_rates(
         low, high = unknown.widened(low, high, silent.to_numpy())
         ends[kind] = pd.DataFrame({"rate": pd.Series(rate).mask(unknown.too_many(silent)), "low": low, "high": high})
     result = pd.concat([keys, designs, *(part.add_prefix(f"{kind}_") for kind, part in ends.items())], axis=1)
-    return facts.stamped(result, replies, judge, groups, partial_counts=partial, interval_method="wilson")
+    return facts.stamped(
+        result, replies, judge, groups, partial_counts=partial, interval_method="wilson", interval_level=level
+    )
 
 
 def plan_labels(

@@ -47,7 +47,12 @@ def rates(
         result = result.join(corrected[["labelled", "corrected_rate", "corrected_low", "corrected_high"]])
         result.loc[result["corrected_rate"].notna(), ["judge_low", "judge_high"]] = np.nan
     result = facts.stamped(
-        result, given, named or verdict, group_numbers(replies, by, "turn")[0], interval_method=method
+        result,
+        given,
+        named or verdict,
+        group_numbers(replies, by, "turn")[0],
+        interval_method=method,
+        interval_level=level,
     )
     lacking = result[as_reported(result)["rate"].isna()]
     result.attrs = {"notes": [*unknown.withheld_in_words(lacking, list(result.loc[:, :"total"])[:-1]), *notes]}
