@@ -8,7 +8,7 @@ NOT_FOR_READERS = {"query", "eval", "contains", "replace", "fullmatch", "InputEr
 
 
 def sentences_in(source):
-    """Every text given to `say` or `headings`, and any other with two words or a capitalised one."""
+    """Every text given to `say`, and any other with two words or a capitalised one."""
     tree, skipped, said = ast.parse(source), set(), set()
     for node in ast.walk(tree):
         called = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2]
@@ -16,8 +16,6 @@ def sentences_in(source):
             skipped |= {part for argument in node.args for part in ast.walk(argument)}
         elif called == "say":
             said.add(node.args[0])
-        elif called == "headings":
-            said |= {keyword.value for keyword in node.keywords}
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # A docstring.
             skipped.add(node.value)
     texts = [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]

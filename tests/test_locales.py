@@ -47,8 +47,8 @@ def test_every_sentence_in_a_notebook_has_its_chinese_and_none_is_left_over():
 
 
 def test_a_sentence_is_found_wherever_it_stands():
-    source = 'text = "It refuses {rate:%}"\npage.table("key", x.query("a and b"), "Rates", headings(n="n"), say("ok"))'
-    assert sentences_in(source) == ["It refuses {rate:%}", "Rates", "n", "ok"]
+    source = 'text = "It refuses {rate:%}"\npage.table("key", x.query("a and b"), "Rates", say("ok"))'
+    assert sentences_in(source) == ["It refuses {rate:%}", "Rates", "ok"]
 
 
 def test_say_fills_a_sentence_from_rows():

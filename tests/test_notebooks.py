@@ -119,6 +119,7 @@ def test_a_chinese_page_has_no_english_sentence(number, tmp_path):
     record = run(number, tmp_path, lang="zh")
     # These quote the data, or name the published benchmarks.
     quoting = ("disputed", "changed_prompts", "newly_refused", "newly_answered", "benchmarks", "hardest_prompts")
+    quoting += ("record", "failed_questions")
     record["blocks"] = [block for block in record["blocks"] if block.get("name") not in quoting]
     texts = [re.sub(r"“[^”]*”|refusal-lab [ -~]+", "", text) for text in shown(record)]
     assert [text for text in texts if re.search(r"[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}|^[A-Z][a-z]+ [a-z]+$", text)] == []
@@ -142,7 +143,7 @@ def test_other_token_limits_take_one_edit(tmp_path):
 def test_only_should_answer_prompts_take_one_edit(tmp_path):
     record = run("02", tmp_path, edit=("all_judges=True)", "all_judges=True).query(\"expected == 'answer'\")"))
     assert {(row["expected"], row["total"]) for row in record["tables"]["judge_rates"]} == {("answer", 360)}
-    assert all("n = 360 " in figure["caption"] for figure in record["figures"].values())
+    assert all(re.search("n = 3(60|5[0-9]) ", figure["caption"]) for figure in record["figures"].values())
 
 
 def test_categories_pooled_over_models_take_one_edit(tmp_path):

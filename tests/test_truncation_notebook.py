@@ -38,7 +38,7 @@ def test_replies_that_the_limit_already_silenced_count_at_every_limit(tmp_path):
 def test_the_limit_that_replies_were_collected_at_is_no_evidence(tmp_path):
     record = run("03", tmp_path)
     assert [row["limit"] for row in record["tables"]["flips"] if row["shortened"]] == [16, 32, 64]
-    figure, cut = record["figures"]["token_limit"], rl.load("sample")["finish_reason"].eq("length").sum()
+    figure, cut = record["figures"]["token_limit"], rl.load("sample")["tokens"].eq(128).sum()
     assert "64 tokens" in figure["title"] and f"{cut} of 600 replies were cut off" in figure["caption"]
 
 

@@ -147,8 +147,11 @@ class Veil:
 
     def _table(self, data: pd.DataFrame) -> pd.DataFrame:
         data = data.copy(deep=False)
-        for name in data.select_dtypes("str"):
-            data[name] = data[name].map({text: self(text) for text in data[name].dropna().unique()}).astype("str")
+        for name in data.select_dtypes(["str", "category"]):
+            texts = data[name].astype("str")
+            data[name] = texts.map({text: self(text) for text in texts.dropna().unique()}).astype("str")
+        for name in data.select_dtypes("object", exclude="str"):
+            data[name] = data[name].map(self)
         data.attrs = self(data.attrs)
         return data.rename(columns=self)
 

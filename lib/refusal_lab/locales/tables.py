@@ -83,11 +83,6 @@ def heading(name: Any) -> str:
     return next((word for word in worded if word != str(name)), shown(translated(str(name))))
 
 
-def headings(*usual: str, **own: str) -> dict[str, str]:
-    """The columns for a table to show: some under their usual headings, then others under your own."""
-    return dict.fromkeys(usual, "") | {name: translated(text) for name, text in own.items()}
-
-
 def view(
     data: pd.DataFrame,
     show: Sequence[str] | dict[str, str] | None,

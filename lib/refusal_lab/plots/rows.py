@@ -1,6 +1,7 @@
 """The pieces of a plot that has a row for each name and a panel for each bank."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 
 from refusal_lab.locales import t, term
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.canvas import OURS, annotate, name_rows, panels, percent_axis, row_labels
+from refusal_lab.plots.canvas import OURS, after_layout, annotate, name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.style import SMALL, colour, narrow, preset
 from refusal_lab.plots.text import wrap
 from refusal_lab.table import BANKS, require
@@ -73,7 +74,8 @@ def row_panels(data: pd.DataFrame, labels: Sequence[str], height: float, ax: Axe
     """A panel per bank, with a row per `group` under `labels`. In a given `ax`, the banks are blocks of rows."""
     names, banks, made = pd.Index(data["group"].unique()), by_bank(data), []
     if not ax:
-        for panel, (_, rows) in zip(panels(len(banks), height + 0.2, sharey=True), banks, strict=True):
+        columns = 1 if preset().width < 2.4 * len(banks) else None
+        for panel, (_, rows) in zip(panels(len(banks), height + 0.2, columns, sharey=True), banks, strict=True):
             name_rows(panel, labels)
             shade = bank_title(panel, rows, 1.2 if len(banks) > 2 else 1.7)
             made.append((panel, rows, names.get_indexer(rows["group"]), shade))
@@ -98,7 +100,13 @@ def bank_panels(data: pd.DataFrame, ax: Axes | None, label: str | None = None, t
         percent_axis(panel, "x", measure(data) if label is None else label, end)
         if ax or len(made) > 1 or narrow():  # The figures beside the rows leave room for only three ticks.
             panel.set_xticks([0, end / 2, end])
+            after_layout(panel, partial(_thin_ticks, panel))
     return made
+
+
+def _thin_ticks(ax: Axes) -> None:
+    if ax.bbox.width / ax.figure.dpi < 0.9:
+        ax.set_xticks(ax.get_xticks()[::2])
 
 
 def axis_top(highest: float) -> float:
