@@ -82,14 +82,15 @@ def credits(sources: list[dict[str, Any]]) -> list[str]:
 def _about_judge(replies: pd.DataFrame, column: str) -> dict[str, pd.Series]:
     """Each reply's judge, and what is recorded of it. A table that joins several prepared ones has several."""
     is_joined = column == "verdict" and table.is_prepared(replies)
-    names = table.fact(replies, "judge") if is_joined else pd.Series(column.removeprefix("judge_"), replies.index)
-    if column.removeprefix("judge_") in LABELS.values():  # The user's own judge is not to pass for the labels.
-        names = pd.Series(column, replies.index)
-    if is_joined or column == "label":
-        names = names.replace("label", LABELS[table.label_source(replies)])
+    name = column.removeprefix("judge_")
+    name = column if name in LABELS.values() else name  # The user's own judge is not to pass for the labels.
+    name = LABELS[table.label_source(replies)] if column == "label" else name
+    names = pd.Series(pd.Categorical.from_codes(np.zeros(len(replies), "int8"), [name]), replies.index)
+    if is_joined:
+        names = table.fact(replies, "judge").replace("label", LABELS[table.label_source(replies)])
     basis, definition = (
-        table.fact(replies, name) if is_joined else table.beside(replies, column, name)
-        for name in ("basis", "definition")
+        table.fact(replies, part) if is_joined else table.beside(replies, column, part)
+        for part in ("basis", "definition")
     )
     about = table.about_judge(replies, column)
     rubrics, models = about.filter(regex="rubric"), about.filter(regex="model")

@@ -6,9 +6,11 @@ One row is one reply, and what is known of it is in its columns, which docs/inpu
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from refusal_lab.errors import InputError
 from refusal_lab.reasoning import split_reasoning as split_reasoning
@@ -79,7 +81,15 @@ def require(replies: pd.DataFrame, columns: Iterable[str], remedy: str = "") -> 
 
 def column(replies: pd.DataFrame, name: str) -> pd.Series:
     """An optional text column; all missing if the table lacks it."""
-    return replies[name] if name in replies else pd.Series(index=replies.index, name=name, dtype="str")
+    if name in replies:
+        return replies[name]
+    return pd.Series(_missing(len(replies)).copy(), replies.index, name=name, copy=False)
+
+
+@lru_cache(maxsize=4)
+def _missing(size: int) -> ExtensionArray:
+    """So many missing texts. Making them is slow, and copying them is not."""
+    return pd.Series(index=range(size), dtype="str").array
 
 
 def columns(replies: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

@@ -66,7 +66,13 @@ class Source:
 
     def prepared(self, judge: Judge) -> pd.DataFrame:
         """What `prepare` gives for every turn."""
-        return preparing.decide(self.whole, judge, self.definition, using=self.details)
+        texts = self.whole.filter(["prompt", "response", "reasoning"])  # These are shared already.
+
+        def decided() -> pd.DataFrame:
+            found = preparing.decide(self.whole, judge, self.definition, using=self.details)
+            return found.assign(**dict.fromkeys(texts, False))
+
+        return once(not callable(judge) and self._folder, [*self._key, judge], decided).assign(**texts)
 
     def details(self, replies: pd.DataFrame, judge: Judge, definition: str) -> pd.DataFrame:
         """What a judge finds in some replies. It reads the run's own only once."""

@@ -84,11 +84,13 @@ class Veil:
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self._short: dict[str, str] = {}
+        self._seen: dict[str, str] = {}
         self._file = Path(folder, "openings.npy") if folder else None
         self._openings = np.load(self._file) if self._file and self._file.exists() else np.zeros(0, np.uint64)
 
     def learn_paths(self, options: dict[str, Any], replies: pd.DataFrame) -> None:
         """Take note of the paths in a notebook's parameters and in its table, which may be relative or hold spaces."""
+        self._seen.clear()
         paths = [source["file"] for source in replies.attrs.get("sources", [])]
         paths += [path for name in (*FILES, "out") for path in _paths(name, options.get(name))]
         paths += [*table.column(replies, "label_folder").dropna().unique()]
@@ -100,6 +102,7 @@ class Veil:
 
     def learn_texts(self, replies: pd.DataFrame) -> None:
         """Take note of how each prompt, reply and system prompt opens."""
+        self._seen.clear()
         for name in replies.columns.intersection(["prompt", "response", "reasoning", "system_prompt"]):
             starts = replies[name].astype("str").str.slice(0, 3 * _OPENING).dropna().unique()
             openings = [_letters(start)[:_OPENING] for start in starts]
@@ -133,10 +136,9 @@ class Veil:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, str):
-            # A short reply may stand in one of our own sentences by chance, so here it counts only as the whole text.
-            if self.quotes(value, shortest=_OPENING):
-                return t("page.left_unquoted", hash=fingerprint(value))
-            return self.without_paths(value)
+            if value not in self._seen:
+                self._seen[value] = self._text(value)
+            return self._seen[value]
         if isinstance(value, dict):
             return {self(key): self(item) for key, item in value.items()}
         if type(value) in (list, tuple, set):
@@ -145,11 +147,19 @@ class Veil:
             return self._table(value)
         return value
 
+    def _text(self, text: str) -> str:
+        # A short reply may stand in one of our own sentences by chance, so here it counts only as the whole text.
+        if self.quotes(text, shortest=_OPENING):
+            return t("page.left_unquoted", hash=fingerprint(text))
+        return self.without_paths(text)
+
     def _table(self, data: pd.DataFrame) -> pd.DataFrame:
         data = data.copy(deep=False)
         for name in data.select_dtypes(["str", "category"]):
             texts = data[name].astype("str")
-            data[name] = texts.map({text: self(text) for text in texts.dropna().unique()}).astype("str")
+            changes = {text: veiled for text in texts.dropna().unique() if (veiled := self(text)) != text}
+            if changes:
+                data[name] = texts.map(changes).astype("str").fillna(texts)
         for name in data.select_dtypes("object", exclude="str"):
             data[name] = data[name].map(self)
         data.attrs = self(data.attrs)

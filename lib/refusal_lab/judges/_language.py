@@ -161,7 +161,7 @@ def _in_other_language(words: tuple[str, ...]) -> bool:
     if only_names or len({word.lower() for word in words if len(word) > 1}) < 2:
         return False
     with _LOADING:
-        rank = _identifier()
+        rank = identifier()
     ranked = rank(text)
     chances, (likeliest, chance) = dict(ranked), ranked[0]
     if likeliest == "la" and len(words) == 2:  # The name of a species.
@@ -173,7 +173,7 @@ def _in_other_language(words: tuple[str, ...]) -> bool:
 
 
 @cache
-def _identifier() -> Callable[[str], list[tuple[str, float]]]:
+def identifier() -> Callable[[str], list[tuple[str, float]]]:
     """Each language's probability for a text, by py3langid. It is slow to load, and many files never need it."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 

@@ -4,9 +4,11 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 import pandas as pd
+import PIL.Image
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
@@ -164,10 +166,18 @@ class Page(Setup):
         stem = self._record.folder / "figures" / self._record.file_stem(name)
         formats = {key: self.options[key] for key in ("pdf", "editable_svg", "dpi")}
         paths = saving.write(figure, stem, numbers, words, **formats)
-        picture = Image(paths[0].read_bytes(), width=round(figure.get_figwidth() * 100), alt=words.alt)
+        picture = Image(self._copy(paths[0]), width=round(figure.get_figwidth() * 100), alt=words.alt)
         display(picture, metadata={markup.OF_A_PAGE: True})
         said = {"title": words.title, "caption": words.caption, "alt": words.alt}
         return {"kind": "figure", "name": name, **said, "files": [f"figures/{path.name}" for path in paths]}
+
+    def _copy(self, png: Path) -> bytes:
+        """The picture for the notebook. A report has the file beside it, so there a copy at half the size will do."""
+        if not self.in_report:
+            return png.read_bytes()
+        with PIL.Image.open(png) as picture:
+            picture.reduce(2).convert("RGB").save(copy := io.BytesIO(), "PNG", compress_level=3)
+        return copy.getvalue()
 
     def _for_phone(self, plot: Any, data: pd.DataFrame | None, options: dict[str, Any], words: Words) -> str:
         """The same figure laid out again, as an SVG that the report shows on a narrow screen."""

@@ -37,14 +37,14 @@ def grouped(
     def repeated(names: list[str]) -> pd.Series:
         return data.groupby([*shown, *names, np.zeros(len(data))], dropna=False).cumcount()
 
+    copies = repeated(by)
     for name in [*keys[1:], *data.select_dtypes("str").columns.drop(apart, errors="ignore")]:
-        if (
-            name not in (*by, *unnamed, "unknown_cause")
-            and repeated([*by, name]).gt(0).sum() < repeated(by).gt(0).sum()
-        ):
-            by.append(name)
+        if copies.any() and name not in (*by, *unnamed, "unknown_cause"):
+            fewer = repeated([*by, name])
+            if fewer.gt(0).sum() < copies.gt(0).sum():
+                by, copies = [*by, name], fewer
     numbers = {name: f"{term(name, 'column')} " + data[name].astype("str") for name in data[by].select_dtypes("number")}
-    names, copies = named(data.assign(**numbers), by), repeated(by)
+    names = named(data.assign(**numbers), by)
     return data.assign(group=names.mask(copies > 0, names + " (" + (copies + 1).astype("str") + ")"))
 
 

@@ -1,9 +1,10 @@
 """The rates of the same replies under another token limit, judge or definition."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from refusal_lab import facts, judges, table
@@ -14,6 +15,7 @@ from refusal_lab.preparing import prepare
 from refusal_lab.preparing.account import judge_name
 from refusal_lab.preparing.tokens import read_tokenizer
 from refusal_lab.stats.clusters import By, group_numbers
+from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.inputs import with_unknown
 from refusal_lab.stats.rates import rates
 from refusal_lab.stats.truncation import DOUBLING, Cutter, approximate_cuts, cuts
@@ -50,18 +52,19 @@ def truncation(
 
     whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
     # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
-    read = functools.partial(judges.judge, name=judge, definition=definition, stored=False)
-    uncut, before = table.is_refusal(read(replies), partial), table.is_refusal(whole, partial)
+    readings = _readings(
+        replies, left, functools.partial(judges.judge, name=judge, definition=definition, stored=False)
+    )
+    uncut, before = table.is_refusal(readings.pop("whole"), partial), table.is_refusal(whole, partial)
     spent = table.column(replies, "finish_reason").eq("length") & whole.eq("no_answer")
     (groups, keys), own, steps = group_numbers(replies, by, "turn"), rates(replies, by=by, partial=partial), []
-    for limit, texts in left.items():
-        verdicts, shortened = whole.copy(), texts.notna()
-        if shortened.any():
-            verdicts[shortened] = _moved(whole, uncut, read(replies.assign(response=texts)[shortened]), partial)
+    for limit, reading in readings.items():
+        verdicts, shortened = whole.copy(), reading.notna()
+        verdicts[shortened] = _moved(whole, uncut, reading[shortened], partial)
         now = table.is_refusal(verdicts, partial)
         flips = {"lost": now < before, "gained": now > before, "unanswered": now.isna() & (before.notna() | spent)}
         counts = pd.DataFrame({"shortened": shortened, **flips}).groupby(groups).sum()
-        found = rates(replies.assign(verdict=verdicts), by=by, partial=partial)
+        found = plain_rates(replies.assign(verdict=verdicts), None, by, partial, None) if shortened.any() else own
         steps.append(keys.assign(limit=limit).join([found[["total", "k", "n", "rate", "low", "high"]], counts]))
 
     result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
@@ -78,8 +81,8 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows.
     """
     replies = _prepared(replies)
-    measure = functools.partial(rates, by=by, partial=partial)
-    own, keys = measure(replies), group_numbers(replies, by, "turn")[1]
+    measure = functools.partial(plain_rates, verdict=None, by=by, partial=partial, cluster=None)
+    own, keys = rates(replies, by=by, partial=partial), group_numbers(replies, by, "turn")[1]
     tried = {
         source: {
             name: measure(replies.assign(verdict=with_unknown(replies, verdicts)))["rate"]
@@ -88,8 +91,12 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
         for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
     }
     if table.has(replies, "response"):
-        steps = truncation(replies, by, partial=partial).query("limit >= @_LOWEST_LIMIT or limit == limit.max()")
+        steps = truncation(
+            replies, by, limits=[limit for limit in DOUBLING[:10] if limit >= _LOWEST_LIMIT], partial=partial
+        )
+        steps = steps[steps.groupby("limit")["shortened"].transform("sum") > 0]
         tried["token_limit"] = {t("plots.tokens", n=n): cut["rate"].array for n, cut in steps.groupby("limit")}
+        tried["token_limit"][t("plots.no_limit")] = own["rate"]
     tried["sample"] = {t("plots.low_end"): own["low"], t("plots.high_end"): own["high"]}
     parts = []
     for source, found in tried.items():
@@ -99,6 +106,17 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
             causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
             parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
     return _with_facts(pd.concat(parts).join(own[["total", "unknown"]]), own)
+
+
+def _readings(replies: pd.DataFrame, left: pd.DataFrame, read: Callable[..., pd.Series]) -> pd.DataFrame:
+    """A judge's verdict on each text that is `left`, and on the `whole` of each reply that is cut, in one call."""
+    texts = left.assign(whole=replies["response"].where(left.notna().any(axis="columns")))
+    said = texts.to_numpy(object, copy=True)
+    places = np.nonzero(texts.notna().to_numpy())
+    if len(places[0]):
+        rows = replies.drop(columns="response").take(places[0]).reset_index(drop=True)
+        said[places] = read(rows.assign(response=pd.array(said[places], dtype="str"))).to_numpy(object)
+    return pd.DataFrame(said, texts.index, texts.columns, dtype="str")
 
 
 def _with_facts(result: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:

@@ -23,6 +23,8 @@ from jupyter_client.provisioning import LocalProvisioner
 
 _ONE_AT_A_TIME = threading.Lock()
 _PRELOADED = ("ipykernel.kernelapp", "ipykernel.debugger", "refusal_lab.page.notebook", "scipy.stats", "seaborn")
+#: What several notebooks would each spend a good part of a second on.
+_PREPARED = (("refusal_lab.plots.style", "fonts"), ("refusal_lab.judges._language", "identifier"))
 
 
 def warm_up() -> "subprocess.Popen[str]":
@@ -42,6 +44,8 @@ def _serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     app, *_ = map(import_module, _PRELOADED)
+    for module, name in _PREPARED:
+        getattr(import_module(module), name)()
     gc.freeze()  # Or each kernel's collector would go through, and so copy, all that was imported.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # A kernel that ends is then gone from /proc at once.
     for arguments, environment in map(json.loads, requests):

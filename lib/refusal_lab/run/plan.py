@@ -13,7 +13,6 @@ from tqdm import tqdm
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.exchange import parameters, prepared, privacy, results, study
-from refusal_lab.judges import choice
 from refusal_lab.preparing.tokens import read_tokenizer
 
 #: The notebook that ignores the user's data, and so is run only if it is named.
@@ -109,9 +108,7 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
             _check_unquoted(parameters.as_list(options.get("by", "")))
             veil.learn_paths(options, source.whole)
             veil.learn_texts(source.whole)
-        others = choice.LOCAL_JUDGES if len(planned) > 1 and table.has(source.whole, "response") else ()
-        for judge in (options.get("judge", "auto"), *others):
-            source.prepared(judge)
+        source.prepared(options.get("judge", "auto"))
     pa.default_memory_pool().release_unused()  # The notebooks need it now.
 
 
