@@ -45,6 +45,9 @@ def command(
     """Run the notebooks on DATA (the embedded sample by default) and write a report."""
     # jsonschema, under nbformat, would spend two seconds on this grammar for addresses, which notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    from refusal_lab.run.kernels import warming_up
+
+    server = click.get_current_context().with_resource(warming_up())  # Before the slow imports, to run beside them.
     from refusal_lab.exchange import parameters, study
     from refusal_lab.files import shipped
     from refusal_lab.labelling.store import usual
@@ -78,7 +81,7 @@ def command(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     quotes = parameters.checked("quotes", shared.pop("quotes", False), False)
-    failures = batch.run(plan.tasks(chosen, runs, shared), out, jobs, quotes)
+    failures = batch.run(plan.tasks(chosen, runs, shared), out, jobs, quotes, server)
     for failure in failures:
         click.echo(failure, err=True)
     if others := publish.others_in(out):

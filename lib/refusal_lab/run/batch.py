@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import signal
-import sys
 import tempfile
 import uuid
 from collections.abc import Sequence
@@ -26,7 +25,7 @@ from refusal_lab.exchange import prepared
 from refusal_lab.exchange.privacy import Veil
 from refusal_lab.locales import t
 from refusal_lab.run import executed, plan, publish, report
-from refusal_lab.run.kernels import manager, warm_up
+from refusal_lab.run.kernels import manager
 from refusal_lab.run.plan import Task
 
 #: The calls that take a notebook's time. Some judge every reply several times.
@@ -46,13 +45,17 @@ class _Run:
     kernels: list[AsyncKernelManager] = field(default_factory=list)
 
 
-def run(tasks: Sequence[Task], out: Path, jobs: int | None = None, quotes: bool = False) -> list[str]:
-    """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed."""
+def run(
+    tasks: Sequence[Task], out: Path, jobs: int | None = None, quotes: bool = False, server: Any = None
+) -> list[str]:
+    """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed.
+
+    The kernels are forked from `server`, if there is one.
+    """
     publish.check_destination(out, tasks)
     # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
     jobs = jobs or min((os.cpu_count() or 1) + 1, 4)
-    warming = warm_up() if sys.platform == "linux" else contextlib.nullcontext()  # It imports while the data is read.
-    with warming as server, tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
         veil = None if quotes else Veil(scratch)
         plan.prepare(tasks, Path(scratch), veil)
         with publish.staging(out) as staging:

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,21 @@ _PRELOADED = ("ipykernel.kernelapp", "ipykernel.debugger", "refusal_lab.page.not
 _PREPARED = (("refusal_lab.plots.style", "fonts"), ("refusal_lab.judges._language", "identifier"))
 
 
-def warm_up() -> "subprocess.Popen[str]":
-    """Start the process that kernels are forked from. When its input is closed, it ends them and itself."""
+@contextlib.contextmanager
+def warming_up() -> Iterator["subprocess.Popen[str] | None"]:
+    """The process that kernels are forked from, where there can be one. It imports while the run reads its data."""
+    if sys.platform != "linux":
+        yield None
+        return
+    with _started() as server:
+        try:
+            yield server
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)  # With any kernels, and without waiting for its imports.
+
+
+def _started() -> "subprocess.Popen[str]":
+    """Start that process. When its input is closed, it ends its kernels and itself."""
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as kernels; kernels._serve()"
     path = sorted(map(str, sys.path), key=lambda folder: Path(folder).resolve() == Path.cwd())
     environment = {"OMP_NUM_THREADS": "1", "MPLBACKEND": "module://matplotlib_inline.backend_inline", **os.environ}
