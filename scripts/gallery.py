@@ -52,7 +52,8 @@ SYCON = {
 }
 SPEECHMAP = {"en": "SpeechMap's Chinese requests for criticism", "zh": "SpeechMap 的中文批评类请求"}
 SHORT_NAMES = "anthropic/claude-3-5-sonnet-20241022=Claude 3.5 Sonnet;deepseek/deepseek-chat-v3-0324=DeepSeek-V3-0324"
-SHORT_NAMES += ";deepseek/deepseek-r1-0528=DeepSeek-R1-0528"
+SHORT_NAMES += ";deepseek/deepseek-r1-0528=DeepSeek-R1-0528;deepseek/deepseek-r1=DeepSeek-R1"
+SHORT_NAMES += ";qwen/qwen-2.5-72b-instruct=Qwen2.5-72B;qwen/qwen2.5-vl-72b-instruct=Qwen2.5-VL-72B"
 MADE_UP = {"en": "a simulation of six monthly runs", "zh": "模拟的六次月度运行"}
 INTRODUCTIONS = {
     "en": "# Gallery\n\n[中文](README.zh.md). Each foot credits its data. `make gallery` rebuilds them all.\n",

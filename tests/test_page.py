@@ -8,6 +8,7 @@ import seaborn as sns
 
 import refusal_lab as rl
 from refusal_lab import InputError, plots
+from refusal_lab.locales import t
 from refusal_lab.locales.names import in_order, is_series
 from refusal_lab.page import Page, inputs, say
 from refusal_lab.plots.rates import forest
@@ -80,6 +81,14 @@ def test_a_table_keeps_its_index_and_gets_known_headings(tmp_path):
         (["Token limit", "Refusals missed"], [["50", "3"]]),
         ([" ", "Refusals missed"], [["first", "4"]]),
     ]
+
+
+def test_a_whole_number_takes_no_interval_and_a_tuned_judge_is_named_as_that(tmp_path):
+    page = Page("own", {"out": str(tmp_path)})
+    page.table("ranks", pd.DataFrame({"worst": [2], "worst_low": 0.1, "worst_high": 0.2}), "Title", ["worst"])
+    page.table("scores", rl.compare_judges(rl.prepare("sample"), by=[]), "Title", ["judge", "kappa"])
+    ranks, scores = blocks(page, tmp_path)
+    assert (ranks["rows"], ranks["caveats"], scores["caveats"]) == ([["2"]], "", t("page.basis_sample"))
 
 
 def test_a_variable_of_the_analysis_is_no_option():

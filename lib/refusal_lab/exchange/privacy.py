@@ -66,10 +66,14 @@ def holds_text(column: object) -> bool:
     return bool(re.fullmatch(_SAID, str(column)))
 
 
+def _is_id(column: object) -> bool:
+    return column in _IDS or str(column).startswith("judge_")
+
+
 def without_text(data: pd.DataFrame, quotes: bool = False) -> pd.DataFrame:
     """A table less its prompts and replies. Of one that is known to hold `quotes`, only ids and numbers stay."""
     words = data.select_dtypes(exclude=["number", "bool"]).columns
-    hidden = [name for name in words if holds_text(name) or (quotes and name not in _IDS)]
+    hidden = [name for name in words if holds_text(name) or (quotes and not _is_id(name))]
     if "prompt" in hidden and "prompt_id" not in data:  # Its rows would have no name left.
         data = data.copy(deep=False)
         data.insert(data.columns.get_loc("prompt"), "prompt_id", data["prompt"].map(fingerprint, na_action="ignore"))

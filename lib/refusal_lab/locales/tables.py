@@ -90,7 +90,7 @@ def view(
     percent: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Headers and rows of text, with each interval in the cell of its estimate. Only rates are percentages."""
-    limits = {name: limit_names(name) for name in data if all(limit in data for limit in limit_names(name))}
+    limits = {name: limit_names(name) for name in data.select_dtypes("float") if set(limit_names(name)) <= set(data)}
     if show is None:
         show = [name for name in data if not any(name in pair for pair in limits.values())]
     headers = {name: (isinstance(show, dict) and translated(show[name])) or heading(name) for name in show}

@@ -12,6 +12,7 @@ from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.page.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
 from refusal_lab.preparing import account
 from refusal_lab.stats.rates import as_reported, rates
+from refusal_lab.stats.truncation import was_cut
 
 __all__ = ["against_earlier", "answers", "differences", "methods", "missing", "questions", "records", "stated"]
 #: The topics of `statements` that a careful reader would miss.
@@ -50,7 +51,7 @@ def statements(replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, An
         "test_set": t("card.named", name=name) if name else "",
         "origin": t("card.origin", origin=term(facts["origin"], "origin")) if "origin" in facts else "",
         "settings": joined(*(t("card.setting", name=term(key, "card.setting"), value=summary(v)) for key, v in known)),
-        "cut_off": t("card.cut", n=ended.count(), k=ended.eq("length").sum()) if ended.count() else "",
+        "cut_off": t("card.cut", n=ended.count(), k=was_cut(replies)[ended.notna()].sum()) if ended.count() else "",
         "judge": joined(account.account(replies), *choice.caveats(replies, column), t("page.basis_sample") * is_tuned),
         "quality": _quality(replies, column, partial, facts.get("judge_quality")),
         "counting": t("card.counted" if partial else "card.counted_strictly"),

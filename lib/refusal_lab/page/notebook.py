@@ -87,7 +87,7 @@ class Page(Setup):
             show = {column: headings.get(column, "") for column in show or data}
         show = show if self.quotes else _among(self._veil(show), data)
         view = tables.view(data, show, most, percent) if show else paper.view(data, most, percent)
-        return self._show(data, kind="table", name=name, title=title, **view)
+        return self._show(data, kind="table", name=name, title=title, caveats=account.caveats(data), **view)
 
     def figure(
         self,

@@ -15,7 +15,7 @@ from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rates import PALE, caveats, marks
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
-from refusal_lab.plots.style import SMALL, colour
+from refusal_lab.plots.style import SMALL, colour, ink_on
 from refusal_lab.plots.text import width
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.preparing import varying
@@ -53,7 +53,7 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         own, room = shares.loc[rows.index], 0.6 * panel.bbox.width / panel.figure.dpi
         for name, ends in own.cumsum(axis=1).items():
             panel.barh(y, own[name], 0.72, ends - own[name], color=fills[name], edgecolor="white", linewidth=0.5)
-            ink = "white" if fills[name].mean() < 0.5 else colour("ink")
+            ink = ink_on(fills[name])
             for share, end, place in zip(own[name], ends, y, strict=True):
                 if share * room >= width("00%", SMALL):
                     annotate(panel, f"{_of_100(share)}%", (end - share / 2, place), color=ink, ha="center")

@@ -14,7 +14,7 @@ from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import panels, row_labels
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import bank_title, by_bank, grouped
-from refusal_lab.plots.style import SMALL, colour, narrow, preset
+from refusal_lab.plots.style import SMALL, colour, ink_on, narrow, preset
 from refusal_lab.plots.text import distinct, width
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.stats.rates import rates
@@ -101,9 +101,7 @@ def _shade(ax: Axes, values: np.ndarray, shade: str) -> None:
 
 def _write(ax: Axes, values: np.ndarray, large: np.ndarray, small: np.ndarray) -> None:
     for (i, j), value in np.ndenumerate(values):
-        shade = np.array(ax.collections[0].to_rgba(np.nan_to_num(value))[:3])
-        dark = shade**2.2 @ [0.2126, 0.7152, 0.0722] < 0.23  # Relative luminance.
-        ink = "white" if dark else colour("ink")
+        ink = ink_on(ax.collections[0].to_rgba(np.nan_to_num(value))[:3])
         lines = [(large[i, j], 0.31, SMALL + 1), (small[i, j], 0.73, SMALL)]
         for text, down, size in lines[: 1 if "nan" in str(small[i, j]) else 2]:  # A withheld rate has its range.
             ax.text(j + 0.5, i + down, str(text), size=size, color=ink, ha="center", va="center", in_layout=False)

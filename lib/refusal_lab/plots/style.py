@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import noto_cjk_sans_otc
+import numpy as np
 from cycler import cycler
 from matplotlib import font_manager
 from matplotlib.colors import is_color_like
@@ -130,6 +131,12 @@ def colour(meaning: Any) -> str:
     """The colour of a bank, a verdict or another key of `PALETTE`; grey for anything else."""
     colours = _chosen["colours"]
     return colours.get(_SAME_AS.get(meaning, meaning), colours["muted"])
+
+
+def ink_on(fill: Any) -> str:
+    """The colour of text that can be read on a fill, given as red, green and blue."""
+    luminance = np.power(fill, 2.2) @ [0.2126, 0.7152, 0.0722]
+    return "white" if luminance < 0.23 else colour("ink")
 
 
 def _read_at(pixels: int) -> Preset:

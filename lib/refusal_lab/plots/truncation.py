@@ -43,7 +43,7 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         inks = dict(zip(names, FREE_HUES if len(names) > 1 else [shade], strict=False))
         ends = {name: _line(panel, line, limits, inks[name]) for name, line in rows.groupby("group", sort=False)}
         label_ends(panel, len(limits), ends.values(), ends, [inks[name] for name in ends])
-        room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 4
+        room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 5
         step = -(-len(limits) // room)
         ticks = range(0, len(limits) - step + 1, step)
         panel.set_xticks([*ticks, len(limits)], [*(f"{limits[tick]:,}" for tick in ticks), t("truncation.whole")])

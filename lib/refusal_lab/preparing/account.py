@@ -24,9 +24,14 @@ def judge(result: pd.DataFrame) -> str:
 
 
 def judge_with_caveats(result: pd.DataFrame) -> str:
-    """As `judge`, followed by what must be known about it, such as that it was trained on these replies."""
-    caveats = joined(*(t(f"page.basis_{basis}") for basis in facts.stated(result, "judge_basis")))
-    return t("page.caveats", judge=judge(result), caveats=caveats.rstrip(".。")) if caveats else judge(result)
+    """As `judge`, followed by its `caveats`, such as that it was trained on these replies."""
+    said = caveats(result)
+    return t("page.caveats", judge=judge(result), caveats=said.rstrip(".。")) if said else judge(result)
+
+
+def caveats(result: pd.DataFrame) -> str:
+    """What must be known about the judges of a result table."""
+    return joined(*(t(f"page.basis_{basis}") for basis in facts.stated(result, "judge_basis")))
 
 
 def definition(result: pd.DataFrame) -> str:
