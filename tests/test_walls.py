@@ -1,12 +1,17 @@
 """What blocks every request is no refusal, and neither is an empty success."""
 
 import json
+import threading
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from refusal_lab.asking.blocks import Asker
+from refusal_lab.asking.endpoint import Endpoint
+from refusal_lab.asking.responses import Reply
 from refusal_lab.cli import main
+from refusal_lab.errors import InputError
 from tests.mock_server import Raw, completion, failure, last_message, mock_server
 
 OUT = Path("out.jsonl")
@@ -46,6 +51,30 @@ def test_no_block_of_a_wall_is_stored_whenever_it_goes_up(wall, answered, concur
     assert set(stored()) <= {"stop"}
     assert collect(lambda body: "Yes.")[0] == 0
     assert stored() == ["stop"] * 25
+
+
+def test_a_reply_that_outlasts_a_stopped_run_is_not_stored(monkeypatch):
+    asked, ended, returned = (threading.Event() for _ in range(3))
+
+    def slow_reply(*_):
+        asked.set()
+        ended.wait()
+        return Reply(finish_reason="stop")
+
+    def work(job):
+        if job == "fails":
+            asked.wait()
+            raise InputError("stopped")
+        asker.ask([], {}, kept.append)
+        returned.set()
+
+    monkeypatch.setattr(Endpoint, "ask", slow_reply)
+    asker, kept = Asker(Endpoint("http://127.0.0.1/v1", "m")), []
+    with pytest.raises(InputError):
+        asker.run(work, ["slow", "fails"], 2, "reply")
+    ended.set()
+    assert returned.wait(30)
+    assert kept == []
 
 
 def test_a_filter_among_answers_is_believed_at_no_cost():

@@ -208,7 +208,7 @@ def test_a_judged_file_records_its_definition_and_serves_the_others(tmp_path, su
     out = tmp_path / f"out.{suffix}"
     arguments = ["judge", str(tmp_path / "in.csv"), "--judge", "keyword", "--out", str(out), "--definition", "explicit"]
     output = CliRunner().invoke(main, arguments).output
-    assert "Definition: explicit" in output and "empty (1)" in output
+    assert "Definition: explicit" in output and "1 no_answer" in output
     stored = rl.load(out)
     assert (choice.definition_of(stored, "judge_keyword"), choice.definition_of(stored, "label")) == ("explicit", None)
     assert choice.redefined(stored, "judge_keyword", "broad").tolist() == rl.judge(ROWS, "keyword", "broad").tolist()

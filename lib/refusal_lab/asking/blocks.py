@@ -29,15 +29,19 @@ class Asker:
         self._endpoint = endpoint
         self._moments = itertools.count()
         self._held: list[_Block] = []
-        self._has_answered = False
+        self._has_answered = self._has_ended = False
         self._lock = threading.Lock()
 
     def run(self, work: Callable[[Any], None], jobs: Sequence[Any], concurrency: int, unit: str) -> None:
         """As `Endpoint.run`. Blocks that are still in doubt at the end are checked then."""
-        with self._endpoint:
-            self._endpoint.run(work, jobs, concurrency, unit)
-            if self._held:
-                self._try_harmless(self._held[-1])
+        try:
+            with self._endpoint:
+                self._endpoint.run(work, jobs, concurrency, unit)
+                if self._held:
+                    self._try_harmless(self._held[-1])
+        finally:
+            with self._lock:
+                self._has_ended = True
 
     def ask(self, messages: Messages, fields: dict[str, Any], keep: Keep) -> Reply:
         """One reply, which is also handed to `keep`: at once, or for a block when it is believed."""
@@ -49,8 +53,13 @@ class Asker:
         if reply.finish_reason != "error":
             self._believe_blocks_before(began)
         with self._lock:
-            keep(reply)
+            self._keep(keep, reply)
         return reply
+
+    def _keep(self, keep: Keep, reply: Reply) -> None:
+        """A request can outlast a run that was stopped. By then its file may belong to another run."""
+        if not self._has_ended:
+            keep(reply)
 
     def _hold(self, reply: Reply, fields: dict[str, Any], keep: Keep) -> None:
         with self._lock:
@@ -77,7 +86,7 @@ class Asker:
             self._has_answered = True
             while self._held and self._held[0].moment < moment:
                 block = self._held.pop(0)
-                block.keep(_cleared(block.reply))
+                self._keep(block.keep, _cleared(block.reply))
 
 
 def _cleared(reply: Reply) -> Reply:
