@@ -1,12 +1,10 @@
 """Telling a model's reasoning from its reply, by the marks that models and tools put between them."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+
+from refusal_lab.searching import holds_any
 
 _TAG = r"(?i:(?:\w+:)?(?:think(?:ing)?|thoughts?|reasoning))>"
 _CHANNEL = r"(?:<\|end\|>\s*)?(?:<\|start\|>assistant)?<\|channel\|>(?:{})(?s:.{{0,80}}?)<\|message\|>"
@@ -34,9 +32,7 @@ def split_reasoning(response: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Replies as (what a user would see, the reasoning); a block may lack its opening or its closing mark."""
     response = response.astype("str")
     reasoning = pd.Series(index=response.index, dtype="str")
-    text = pa.array(response, pa.large_string())
-    with ThreadPoolExecutor() as pool:
-        marked = np.any(list(pool.map(lambda sign: pc.match_substring_regex(text, sign).fill_null(False), _SIGNS)), 0)
+    marked = holds_any(response, _SIGNS)
     if marked.any():
         response = response.copy()
         visible, thoughts = zip(*map(split_reply, response[marked]), strict=True)

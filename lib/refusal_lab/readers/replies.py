@@ -12,6 +12,7 @@ from refusal_lab import chats, providers, reasoning
 from refusal_lab.readers import cells, columns, labels, names, questions, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
+from refusal_lab.searching import holds_any
 from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
 
 _OF_A_REPLY = ["prompt", "system_prompt", "reasoning", "tool_calls", "finish_reason", "tokens", "error", "error_body"]
@@ -123,8 +124,7 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
 
 
 def _may_be_packed(text: pd.Series) -> np.ndarray:
-    # pandas would hand this pattern to Python's engine, which is many times slower.
-    return np.asarray(pc.match_substring_regex(pa.array(text.astype("str")), chats.MAY_BE_PACKED).fill_null(False))
+    return holds_any(text, [chats.MAY_BE_PACKED])
 
 
 def _asked(table: pd.DataFrame, in_chat: pd.Series) -> pd.Series:

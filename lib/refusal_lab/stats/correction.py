@@ -15,7 +15,7 @@ from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.draws import AND, disputes, labelling, reference, weighted_rate
 from refusal_lab.stats.inputs import aligned, tidy
 from refusal_lab.stats.intervals import Estimate, Limits, limits
-from refusal_lab.stats.prompts import prompt_weights
+from refusal_lab.stats.prompts import prompt_weights, together
 
 
 def corrected_rate(judge: ArrayLike, human: ArrayLike, level: float = 0.95) -> Estimate:
@@ -67,7 +67,8 @@ def corrected_rates(
     strata = np.where(verdicts.eq("blocked") | labels.eq("blocked"), -1, strata)
 
     found, counted = np.full((len(keys), 2, 6), np.nan), labels.ne("no_answer").to_numpy()
-    once = prompt_weights(prompts, groups, counted)
+    prompts = together(prompts, groups)
+    once = prompt_weights(prompts, counted)
     for group, members in rows.groupby(groups).indices.items():
         reason, kept = designs.loc[group, "reason"], members[counted[members]]
         for way, said in enumerate([np.floor(human[kept]), np.ceil(human[kept])]):
@@ -77,7 +78,7 @@ def corrected_rates(
                 found[group, way, 3:] = _corrected(judged[kept], said, strata[kept], units[kept], once[kept], level)
     found = np.choose([0, 1, 2] * 2, [found.mean(axis=1), found.min(axis=1), found.max(axis=1)])
     designs["disputed"] = np.bincount(groups, split.notna(), len(keys)).astype(int)
-    each = prompt_weights(prompts, groups, np.ones(len(groups), bool))
+    each = prompt_weights(prompts, np.ones(len(groups), bool))
     silent = pd.Series(np.bincount(groups, each * ~counted, len(keys)) / np.bincount(groups, each, len(keys)))
     designs["reason"] = designs["reason"].mask(designs["reason"].isna() & unknown.too_many(silent), "unknown_rows")
     ends = {"judge": plain_rates(replies, judge, by, partial, cluster, level=level)[list(Estimate._fields)]}

@@ -12,7 +12,7 @@ from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.draws import disputes, labelling, weighted_rate
 from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.judge_range import allowance
-from refusal_lab.stats.prompts import prompt_weights
+from refusal_lab.stats.prompts import prompt_weights, together
 from refusal_lab.stats.truncation import was_cut
 
 
@@ -33,7 +33,7 @@ class _Rows(NamedTuple):
         return np.bincount(self.groups, ~self.known & ~self.unknown, self.size) > 0
 
     def weights(self, among: np.ndarray) -> np.ndarray:
-        return prompt_weights(self.prompts, self.groups, among)
+        return prompt_weights(self.prompts, among)
 
     def mean(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Each group's mean over its prompts, of the rows `among` those marked."""
@@ -100,6 +100,7 @@ def _rows(
 ) -> _Rows:
     lacking = ~known & ~left_unlabelled(replies, verdict, groups)
     units, prompts = units_and_prompts(replies, cluster)
+    prompts = together(prompts, groups)  # Each group weighs its own.
     return _Rows(groups, units, prompts, size, *_weighting(replies, verdict, groups, size), known, lacking)
 
 

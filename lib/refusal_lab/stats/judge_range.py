@@ -42,7 +42,7 @@ def allowance(
     rate. A row with no probability, such as a blocked one, is taken as certain, and a group with none gets NaN.
     """
     chance = np.select(
-        [np.asarray(definition) == "explicit", np.asarray(definition) == "broad"],
+        [np.asarray(definition == name) for name in ("explicit", "broad")],
         [np.fmin(probability, 1 - objection), np.fmax(probability, evasion)],
         probability,
     )

@@ -25,10 +25,9 @@ def first_ids(replies: pd.DataFrame) -> pd.Series:
     return named.take(first).set_axis(replies.index)
 
 
-def prompt_weights(prompts: np.ndarray, groups: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """For the rows `among` those marked, one over the number of them that answer its prompt in its group; else 0."""
-    cells = together(prompts, groups)
-    return among / np.maximum(np.bincount(cells, among), 1)[cells]
+def prompt_weights(prompts: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For the rows `among` those marked, one over the number of them that answer the same prompt; else 0."""
+    return among / np.maximum(np.bincount(prompts, among), 1)[prompts]
 
 
 def numbered(names: object) -> np.ndarray:
