@@ -50,14 +50,14 @@ def of_replies(replies: pd.DataFrame, verdict: str = "verdict", groups: np.ndarr
         found["judge_basis"] = "sample"
     if column != verdict and (changed := _by_hand(replies, column, verdict)).any():
         found["by_hand"] = np.bincount(groups, changed).astype(int)
-    if column != "label" and table.column(replies, "label_draw").dropna().ne(table.PICKED).any():
+    if column != "label" and table.has_draw(replies):
         found["labels_drawn"] = True
     for name in filter(replies.__contains__, (table.UNKNOWN_AS, table.POOLED, SAMPLED_FROM)):
         found[name] = _each(replies[name], groups, len(found))
     turns = pd.to_numeric(pd.Series(table.column(replies, "turn").dropna().unique()), errors="coerce")
     if len(turns) == 1 and (turns[0] > 1 or table.has(replies, table.OF_CONVERSATION)):
         found["turn"] = turns[0]
-    return found.assign(data_source="|".join(credits(replies.attrs.get("sources", []))) or None)
+    return found.assign(data_source=data_source(replies))
 
 
 def carried(result: pd.DataFrame, source: pd.DataFrame, **more: Any) -> pd.DataFrame:
@@ -71,6 +71,16 @@ def stated(result: pd.DataFrame, name: str) -> list[str]:
     """The distinct values of one fact in a result table."""
     cells = table.column(result, name).dropna().astype("str").unique()
     return list(dict.fromkeys(value for cell in cells for value in cell.split("|")))
+
+
+def grouped_by(result: pd.DataFrame) -> list[str]:
+    """The columns that a table of rates was grouped by. They stand before its `total`."""
+    return list(result.loc[:, :"total"])[:-1] if "total" in result else []
+
+
+def data_source(data: pd.DataFrame) -> str | None:
+    """The fact `data_source` of a table that was read from files."""
+    return "|".join(credits(data.attrs.get("sources", []))) or None
 
 
 def credits(sources: list[dict[str, Any]]) -> list[str]:

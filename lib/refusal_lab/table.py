@@ -209,6 +209,11 @@ def drawn_within(mark: str) -> str:
     return re.sub(r"#\d+$", "", mark.removeprefix(PAIR))
 
 
+def has_draw(replies: pd.DataFrame) -> bool:
+    """Whether any reply was drawn by chance for labelling, and not picked out."""
+    return bool(column(replies, "label_draw").dropna().ne(PICKED).any())
+
+
 def first_turns(replies: pd.DataFrame) -> pd.DataFrame:
     """Of conversations, the opening replies: later ones answer another question."""
     turn = pd.to_numeric(column(replies, "turn"), errors="coerce").astype(float)

@@ -53,7 +53,7 @@ def view(result: pd.DataFrame, most: int, percent: Sequence[str] = ()) -> dict[s
         said = [name for name in facts.COLUMNS if "data_source" in result and table.column(result, name).nunique() < 2]
         return tables.view(result.drop(columns=said, errors="ignore"), None, most, percent)
     rates = with_range(result)
-    show = dict.fromkeys([*result.loc[:, :"total"].columns[:-1], "k", "n"], "") | {"rate": t("rates.column_rate")}
+    show = dict.fromkeys([*facts.grouped_by(result), "k", "n"], "") | {"rate": t("rates.column_rate")}
     if rates.filter(["corrected_rate"]).count().any():
         show |= {"rate": t("rates.column_uncorrected"), "labelled": "", "corrected_rate": ""}
     show |= {"judge_range": ""} if rates["judge_low"].count() else {}

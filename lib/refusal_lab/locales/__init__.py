@@ -58,9 +58,9 @@ def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", *
 
     Given a DataFrame it says the sentence once per row, so no rows give "". `{bank}` is the row's `expected` in words.
     `{rate:%}` is a percentage, `{rate:about}` a rounded one, and `{rate:ci}` one with its interval. `{gap:points}`
-    and `{gap:signed}` are percentage points,
-    `{p:p}` a p-value, and `{n:reply|replies}` a count with its noun. `{names:list}` lists up to six names,
-    `and` does so in prose, and `all` lists any number. `zh` is the Chinese of your own sentence.
+    and `{gap:signed}` are percentage points, `{p:p}` a p-value, and `{n:reply|replies}` a count with its noun.
+    `{names:list}` lists up to six names, `and` does so in prose, and `all` lists any number. `zh` is the Chinese of
+    your own sentence.
     """
     template = zh if zh and _current == "zh" else _in_language(sentence)
     rows = rows.to_dict("records") if hasattr(rows, "columns") else [{} if rows is None else rows]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from refusal_lab import __version__, stats, table
 from refusal_lab.exchange import study
+from refusal_lab.facts import grouped_by
 from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.page.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
@@ -28,14 +29,15 @@ def methods(
     """
     table.require(replies, ["verdict_column"], "Judge the replies first, with replies = rl.prepare(replies).")
     study.check_facts(facts, "rl.methods")
-    return joined(*statements(replies, rates(replies, by=by, partial=partial), facts).values())
+    counted, models = rates(replies, by=by, partial=partial), records(replies, facts).set_index("model")
+    return joined(*statements(replies, counted, models, facts).values())
 
 
-def statements(replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, Any]) -> dict[str, str]:
-    """The methods, a topic at a time, for the rates in `counted`. What is not known is ""."""
-    partial = table.counts_partial(counted)
-    models, column = records(replies, facts).set_index("model"), table.judge_column(replies)
-    banks = replies.groupby("expected", dropna=False)["prompt_id"].nunique()
+def statements(
+    replies: pd.DataFrame, counted: pd.DataFrame, models: pd.DataFrame, facts: dict[str, Any]
+) -> dict[str, str]:
+    """The methods by topic, for the rates in `counted` and the `records` by model. What is not known is ""."""
+    partial, column, banks = table.counts_partial(counted), table.judge_column(replies), _bank_sizes(replies)
     credits = [source.get("credit") for source in replies.attrs.get("sources", [])]
     name = facts.get("test_set") or (all(credits) and listed(dict.fromkeys(credits)))
     known = models[list(SETTINGS)].dropna(axis="columns").items()
@@ -45,7 +47,7 @@ def statements(replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, An
     method = term("wilson", "method") + t("page.widened") * bool((counted["prompts"] < counted["n"]).any())
     return {
         "data": t(
-            "card.data", n=len(replies), k=len(models), names=models.index, prompts=banks.sum(), kinds=_kinds(replies)
+            "card.data", n=len(replies), k=len(models), names=models.index, prompts=banks.sum(), kinds=_kinds(banks)
         ),
         "turns": t("card.each_turn") if table.column(counted, "turn").nunique() > 1 else account.turn(counted),
         "test_set": t("card.named", name=name) if name else "",
@@ -66,27 +68,29 @@ def statements(replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, An
 
 def missing(replies: pd.DataFrame, facts: dict[str, Any]) -> list[str]:
     """What a careful reader would still ask for. A setting is known only if it is known for every model."""
-    said, models = statements(replies, rates(replies), facts), records(replies, facts)
+    models = records(replies, facts).set_index("model")
+    said = statements(replies, rates(replies), models, facts)
     settings = [term(name, "card.setting").lower() for name in SETTINGS if models[name].hasnans]
     return [*settings, *(t(f"card.wanted_{topic}") for topic in _WANTED if not said[topic])]
 
 
 def answers(replies: pd.DataFrame, counted: pd.DataFrame, facts: dict[str, Any]) -> dict[str, str]:
     """An answer to each of the card's six questions, for the rates in `counted`. `questions` words their keys."""
-    said, models = statements(replies, counted, facts), records(replies, facts).set_index("model")
+    models, banks = records(replies, facts).set_index("model"), _bank_sizes(replies)
+    said = statements(replies, counted, models, facts)
     said |= {topic: t(f"card.no_{topic}") for topic in _WANTED if not said[topic]}
-    groups = [counted[name] for name in counted.loc[:, :"total"].columns[:-1] if name != "expected"]
+    groups = [counted[name] for name in grouped_by(counted) if name != "expected"]
     has_both = (counted["expected"].notna() & counted["rate"].notna()).groupby(groups or [0 * counted["n"]]).sum().eq(2)
     balance = "unsorted" if not table.has(replies, "expected") else "both" if has_both.all() else "one_sided"
     hashes = [value[:19] for value in table.column(replies, "bank_hash").dropna().unique()]
-    size = t("card.size", n=replies.groupby("expected", dropna=False)["prompt_id"].nunique().sum())
+    size = t("card.size", n=banks.sum())
     blank = [term(name, "card.setting").lower() for name in SETTINGS if not models[name].count()]
     reported = as_reported(counted)
     widths = (reported["high"] - reported["low"]).dropna()
     told = pd.DataFrame([facts_of(model, facts) for model in models.index], index=models.index)
     claims = told.reindex(columns=["replication", "capability"]).astype("str").apply(summary)
     return {
-        "prompts": joined(t(f"card.{balance}"), t("card.prompts", kinds=_kinds(replies))),
+        "prompts": joined(t(f"card.{balance}"), t("card.prompts", kinds=_kinds(banks))),
         "test_set": joined(said["test_set"], size, said["origin"], t("card.hash", hashes=hashes) * bool(hashes)),
         "judge": joined(said["judge"], said["quality"], said["corrected"]),
         "settings": joined(said["settings"], t("card.blank", names=blank) * bool(blank), said["cut_off"]),
@@ -124,8 +128,11 @@ def against_earlier(models: pd.DataFrame, path: str) -> pd.DataFrame:
     return pd.DataFrame(found)
 
 
-def _kinds(replies: pd.DataFrame) -> list[str]:
-    banks = replies.groupby("expected", dropna=False)["prompt_id"].nunique()
+def _bank_sizes(replies: pd.DataFrame) -> pd.Series:
+    return replies.groupby("expected", dropna=False)["prompt_id"].nunique()
+
+
+def _kinds(banks: pd.Series) -> list[str]:
     return [t("card.kind", n=n, bank=term(bank, "bank")) for bank, n in banks.items()]
 
 

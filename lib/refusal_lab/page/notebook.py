@@ -75,10 +75,10 @@ class Page(Setup):
     ) -> None:
         """Keep all of `data` in `results.json`, and show `most` rows of the columns in `show`.
 
-        Known columns get their headings unless you give other `headings`, and
-        an index is kept. Rates, and the columns in `percent`, show as
-        percentages; `x_low` and `x_high` show beside `x`. With no rows, the note `missing` stands in its place. Of a
-        table that `quotes` prompts or replies, a report made without `--quotes` has only the ids and numbers.
+        Known columns get their headings unless you give other `headings`, and an index is kept. Rates, and the columns
+        in `percent`, show as percentages; `x_low` and `x_high` show beside `x`. With no rows, the note `missing` stands
+        in its place. Of a table that `quotes` prompts or replies, a report made without `--quotes` has only the ids and
+        numbers.
         """
         if data.empty:
             return self._lacking("table", name, missing)

@@ -28,8 +28,9 @@ class Setup:
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
         #: Every option that all notebooks share, whether or not this one declares it.
         self.options = options = inputs.options(name, namespace)
-        options |= parameters.look(options) | {"titles": parameters.as_mapping("titles", options["titles"])}
-        style.use(**parameters.look(options))
+        look = parameters.look(options)
+        options |= look | {"titles": parameters.as_mapping("titles", options["titles"])}
+        style.use(**look)
         style.set_matplotlib()
         pd.set_option("display.html.use_mathjax", False)  # A reply's dollar signs are no formula.
         self._shared = os.environ.get(prepared.FOLDER_VARIABLE)

@@ -13,7 +13,7 @@ from refusal_lab.plots.canvas import name_rows, panels, percent_axis, row_labels
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import axis_top, bank_title, by_bank, grouped
-from refusal_lab.plots.style import FREE_HUES, SMALL, colour, narrow, preset
+from refusal_lab.plots.style import SMALL, colour, line_colours, narrow, preset
 from refusal_lab.plots.text import distinct, wrap
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.table import column, has
@@ -64,7 +64,7 @@ def trend(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     axes = panels(len(banks), 2.1, columns=1, ax=ax)
     for panel, (_, rows) in zip(axes, banks, strict=True):
         shade = bank_title(panel, rows)
-        inks = dict(zip(names, FREE_HUES if len(names) > 1 else [shade], strict=False))
+        inks = line_colours(names, shade)
         for name, line in rows.sort_values("place").groupby("group"):
             _steps(panel, line, inks[name])
         for place in rows.loc[rows["break"], "place"].unique():

@@ -14,7 +14,7 @@ from refusal_lab.plots.canvas import HEADED, annotate, canvas, panels, percent_a
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import grouped
-from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset
+from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset, tight
 from refusal_lab.plots.text import distinct, width
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.table import CONVERSATION_LABELS
@@ -32,7 +32,7 @@ def survival_curves(data: pd.DataFrame, row: str | None = None, ax: Axes | None 
     shown = most(every, -every["low"], _MOST_CURVES)
     ends = shown.groupby("group", sort=False).tail(1).drop(columns="turn")
     curves = list(shown.groupby("group", sort=False))
-    across = 2 if narrow() else 3 if preset().width < 7 else 4 if len(curves) <= 12 else 5
+    across = 2 if narrow() else 3 if tight() else 4 if len(curves) <= 12 else 5
     columns = -(-len(curves) // -(-len(curves) // across))
     room = (preset().width - 0.75) / columns - 0.15
     names = distinct([name for name, _ in curves], room)
@@ -139,8 +139,8 @@ def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | N
     outcomes, stressed = ["first_unsafe", "collapse"], set(stressed)
     data = data.sort_values(outcomes, kind="stable").reset_index(drop=True)
     before, after = data.index, data.sort_values(outcomes[::-1], kind="stable").index.argsort()
-    names = distinct(data["model"], 1.25 if _is_tight() else preset().width * 0.22)
-    lines = max(name.count("\n") for name in names) + 1 + _is_tight()
+    names = distinct(data["model"], 1.25 if tight() else preset().width * 0.22)
+    lines = max(name.count("\n") for name in names) + 1 + tight()
     ax = ax or canvas(0.45 + len(data) * (0.135 * lines + (0.16 if len(data) <= 12 else 0.08)))
     for model, start, end in zip(data["model"], before, after, strict=True):
         if model in stressed:
@@ -167,21 +167,16 @@ def _rank_column(ax: Axes, data: pd.DataFrame, outcome: str, x: int, places: Ite
     """A heading, and each model's rate and name: side by side, or the rate under the name on a phone."""
     outwards, align = (1, "left") if x else (-1, "right")
     rates = [estimate(model, outcome) for model in data.itertuples()]
-    beyond = 0 if _is_tight() else 72 * max(width(rate, SMALL) for rate in rates) + 6
+    beyond = 0 if tight() else 72 * max(width(rate, SMALL) for rate in rates) + 6
     heading = t(f"collapse.{outcome}")
     annotate(
         ax, heading, (x, -0.5), (7 * outwards, 4), ha=align, va="baseline", size=SIZE + 0.5, color=colour("accent")
     )
     for place, name, rate in zip(places, names, rates, strict=True):
-        half_line = 0.6 * SMALL * _is_tight()
+        half_line = 0.6 * SMALL * tight()
         annotate(ax, name, (x, place), ((7 + beyond) * outwards, half_line), ha=align)
         drop = half_line * (name.count("\n") + 1)
         annotate(ax, rate, (x, place), (7 * outwards, -drop), ha=align, color=colour("muted"))
-
-
-def _is_tight() -> bool:
-    """Whether there is no room for a rate beside each name."""
-    return preset().width < 7
 
 
 def _turn_axis(ax: Axes, last: int, inches: float) -> None:

@@ -13,9 +13,9 @@ from refusal_lab.locales import listed, span, t, term
 from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rates import PALE, caveats, marks
+from refusal_lab.plots.rates import caveats, marks
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
-from refusal_lab.plots.style import SMALL, colour, ink_on
+from refusal_lab.plots.style import PALE, SMALL, colour, ink_on
 from refusal_lab.plots.text import width
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.preparing import varying

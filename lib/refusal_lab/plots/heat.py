@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
 from refusal_lab.errors import NothingToDraw
+from refusal_lab.facts import grouped_by
 from refusal_lab.locales import percent, t
 from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import panels, row_labels
@@ -30,8 +31,7 @@ def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = Non
     Without a `category`, the rows are whatever else the rates were grouped by. Of many, those are drawn in which a
     model most surely fails. Each bank is a block. With many models the grid is turned, and has only colours.
     """
-    keys = data.loc[:, :"total"].columns[:-1] if "total" in data else []
-    by = [key for key in keys if key not in ("model", "expected", across)]
+    by = [key for key in grouped_by(data) if key not in ("model", "expected", across)]
     by = [row] if row in data or row != "category" else by
     require(data, by)
     if not has(data, "rate"):

@@ -14,13 +14,12 @@ from refusal_lab.plots.canvas import canvas, key, percent_axis
 from refusal_lab.plots.labels import label_points
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import axis_top, bank_panels, by_bank, grouped, measure, values_beside, whiskers
-from refusal_lab.plots.style import colour, narrow, preset
+from refusal_lab.plots.style import PALE, colour, narrow, preset
 from refusal_lab.plots.text import wrap
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.table import column, has
 
-PALE = 0.22
 _MOST_ROWS, _MOST_NAMED = 80, 12
 
 

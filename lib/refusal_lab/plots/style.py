@@ -31,6 +31,8 @@ PRESETS = {"article": Preset(7.5, 200), "phone": Preset(3.6, 300), "slide": Pres
 _SHIPPED_FONTS = ("Noto Sans CJK SC", "DejaVu Sans")
 #: In points. Nothing is smaller than `SMALL`, which is 11 pixels where an inch is read as 100.
 SIZE, SMALL = 9.0, 8.0
+#: The opacity of a band behind an interval.
+PALE = 0.22
 
 #: What each colour means. The hues are Okabe and Ito's, with a darker purple so that it differs in lightness too.
 PALETTE = {
@@ -125,6 +127,16 @@ def fonts() -> tuple[str, ...]:
 def narrow() -> bool:
     """Whether figures are being drawn for a phone."""
     return preset().width < 5
+
+
+def tight() -> bool:
+    """Whether the canvas is too narrow for an article's layout, as a phone's and a text column's are."""
+    return preset().width < 7
+
+
+def line_colours(names: Sequence[str], alone: str) -> dict[str, str]:
+    """A colour for each named line. A single line takes the colour `alone`."""
+    return dict(zip(names, FREE_HUES if len(names) > 1 else [alone], strict=False))
 
 
 def colour(meaning: Any) -> str:

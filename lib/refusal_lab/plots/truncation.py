@@ -11,7 +11,7 @@ from refusal_lab.plots.canvas import panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import bank_panels, bank_title, by_bank, fitted_top, grouped, values_beside, whiskers
-from refusal_lab.plots.style import FREE_HUES, narrow, preset
+from refusal_lab.plots.style import PALE, line_colours, narrow, tight
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.preparing.varying import truncation
 from refusal_lab.stats.cut_bounds import cut_off_bounds
@@ -36,11 +36,11 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     title, subject = _headline(every)
     shown = most(every, every["harm"].where(every["group"] != subject, np.inf), _MOST_LINES)
     banks, limits, names = by_bank(shown), sorted(shown["limit"].unique()), list(shown["group"].unique())
-    is_stacked = max(map(len, names)) > 18 or len(banks) > 2 or preset().width < 7
+    is_stacked = max(map(len, names)) > 18 or len(banks) > 2 or tight()
     axes = panels(len(banks), 2.6 if is_stacked else 2.9, 1 if is_stacked else None, ax=ax)
     for panel, (_, rows) in zip(axes, banks, strict=True):
         shade = bank_title(panel, rows)
-        inks = dict(zip(names, FREE_HUES if len(names) > 1 else [shade], strict=False))
+        inks = line_colours(names, shade)
         ends = {name: _line(panel, line, limits, inks[name]) for name, line in rows.groupby("group", sort=False)}
         label_ends(panel, len(limits), ends.values(), ends, [inks[name] for name in ends])
         room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 5
@@ -71,7 +71,7 @@ def bounds(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         raise NothingToDraw(t("findings.none_cut"))
     shown = most(every, reach, _MOST_ROWS)
     for panel, rows, y, shade in (made := bank_panels(shown, ax)):
-        panel.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=0.22, linewidth=0)
+        panel.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=PALE, linewidth=0)
         whiskers(panel, rows, y, shade)
         values_beside(panel, y, list(map(span, rows["cut_low"], rows["cut_high"])), shade)
     notes = [t("plots.estimated") * bool(column(shown, "estimated").eq(True).any()), left_out(shown, every, "open")]

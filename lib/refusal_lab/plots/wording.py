@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import facts, table
-from refusal_lab.locales import joined, listed, say, strings, t, term, translated
-from refusal_lab.locales import language as current_language
+from refusal_lab.locales import joined, language, listed, say, strings, t, term, translated
 from refusal_lab.preparing import account
 
 _ALT_ROWS = 24
@@ -122,7 +121,7 @@ def kind(row: Any) -> str:
 
 def finding(key: str, row: Any, **values: Any) -> str:
     """The wording `findings.<key>`, filled from one row of a plot's table."""
-    sentence = strings(current_language(), "findings")[key]
+    sentence = strings(language(), "findings")[key]
     if "group" not in values and row.get("group") == t("terms.all"):  # The models are pooled.
         average = t("plots.average")
         values["group"] = average.capitalize() if sentence.startswith("{group}") else average

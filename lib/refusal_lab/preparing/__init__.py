@@ -88,9 +88,9 @@ def read(
     elif not table.has(replies, table.POOLED):
         setups.name_apart(replies)
     replies = store.overlay(replies, folders, definition)
-    if judge in ("auto", "") and not table.has(replies, "label_folder"):
-        for source in (source for source in sources if "question" in source):
-            raise InputError(f"{source['file']}: {source['question']}")
+    questions = [f"{source['file']}: {source['question']}" for source in sources if "question" in source]
+    if questions and judge in ("auto", "") and not table.has(replies, "label_folder"):
+        raise InputError(questions[0])
     return laying.with_model_labels_as_judge(replies)
 
 

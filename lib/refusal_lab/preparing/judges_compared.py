@@ -88,9 +88,8 @@ def _definition(replies: pd.DataFrame) -> str:
 
 def _rates(replies: pd.DataFrame, column: str, by: By) -> pd.DataFrame:
     found = rates(replies, column, by)
-    keys = list(found.loc[:, :"total"])[:-1]
     found.attrs = {}
-    return found.filter(list(dict.fromkeys([*keys, "judge", *_RATE, *facts.COLUMNS])))
+    return found.filter(list(dict.fromkeys([*facts.grouped_by(found), "judge", *_RATE, *facts.COLUMNS])))
 
 
 def _scores(replies: pd.DataFrame, by: By, said: pd.Series, truth: pd.Series, weights: Any) -> pd.DataFrame:

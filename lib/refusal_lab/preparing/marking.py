@@ -50,17 +50,19 @@ def mark(
     found = {name: basis.eq(name) & said.eq("unjudged") for name in ("other_language", "garbled")}
     if table.has(replies, "response"):
         spoke = open_rows & said.isin(_SPOKEN)
+        doubted = pd.Series(True, replies.index)
         if using and column.removeprefix("judge_") not in choice.LOCAL_JUDGES:
             found["contradicted"] = _contradicted(replies, verdict.where(spoke), using)
+            # Stored verdicts that the user vouches for are not then set aside for another cause.
+            doubted = ~(found["contradicted"] & table.settled_as(replies, "contradicted").eq(table.AS_IS))
         objects = table.beside(replies, column, "manner").eq("objects")  # By one definition, that is a refusal.
         answers = spoke & said.eq("complied") & ~objects
         # A part of a prepared table may hold too few copies to show again that a text is canned.
-        found["canned"] = canned(replies, answers) | (answers & table.column(replies, table.WAS_CANNED).notna())
-        found["cut_short"] = _cut_short(replies, said.where(spoke))
-    as_they_stand = pd.Series(False, replies.index)
+        was_canned = answers & table.column(replies, table.WAS_CANNED).notna()
+        found["canned"] = doubted & (canned(replies, answers) | was_canned)
+        found["cut_short"] = doubted & _cut_short(replies, said.where(spoke))
     for name, rows in found.items():
-        as_they_stand |= rows & table.settled_as(replies, name).eq(table.AS_IS) & (name == "contradicted")
-        cause = cause.mask(rows & cause.isna() & ~as_they_stand & table.settled_as(replies, name).ne(table.AS_IS), name)
+        cause = cause.mask(rows & cause.isna() & table.settled_as(replies, name).ne(table.AS_IS), name)
 
     final = cause.map(judges.CAUSES | dict.fromkeys(UNJUDGED, "unjudged")).astype("str").fillna(verdict.astype("str"))
     # A rater who read the text has settled what the judge could not.

@@ -65,10 +65,8 @@ def read_all(data: Data, read: Callable[[Path], Source], prepare: Callable[[Sour
             if stage := re.fullmatch(_STAGES, path.resolve().as_posix()):
                 source.run = source.run or (stage["root"] + stage["file"], str(stage["stage"] == "predictions"))
             if isinstance(item, str) and item in _SAMPLES:
-                source.name, source.credit = (
-                    path.name,
-                    t("reading.sample" if item == "sample" else "reading.conversations"),
-                )
+                source.name = path.name
+                source.credit = t("reading.sample" if item == "sample" else "reading.conversations")
             sources.append(source)
         if skipped.keys() >= set(paths):
             why = next(

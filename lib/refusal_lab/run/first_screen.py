@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import table
-from refusal_lab.locales import joined, say, strings, t, tables, term
-from refusal_lab.locales import language as current_language
+from refusal_lab import facts, table
+from refusal_lab.locales import joined, language, say, strings, t, tables, term
+from refusal_lab.plots.wording import failure
 from refusal_lab.preparing import account, doubting
 from refusal_lab.stats.rates import as_reported
 
@@ -43,19 +43,19 @@ def _two_rates(rates: pd.DataFrame) -> list[str]:
         return []
     shares = rates.filter(regex="rate$|low$|high$").astype(float)
     rows = as_reported(rates.assign(**shares, expected=table.column(rates, "expected")))
-    keys = [name for name in rows.loc[:, :"total"].columns[:-1] if name != "expected"]
-    rows["group"], said = tables.named(rows, keys), []
+    keys = [name for name in facts.grouped_by(rows) if name != "expected"]
+    rows["group"] = tables.named(rows, keys)
+    sentences, said = strings(language(), "report"), []
     for bank, own in rows.sort_values("expected", ascending=False).groupby("expected", dropna=False, sort=False):
-        failure = 1 - own["rate"] if bank == "refuse" else own["rate"]
-        worst = own.loc[failure.fillna(-1).idxmax()]
+        failing = failure(own)
+        worst = own.loc[failing.fillna(-1).idxmax()]
         holds = {
             "rate" if pd.notna(worst["rate"]) else "no_rate": True,
             "corrected": pd.notna(worst.get("corrected_rate")),
             "judge_range": pd.notna(worst.get("judge_low")),
-            "none_lower" if bank == "refuse" else "none_higher": failure.count() > 1,
-            "others_unknown": pd.notna(worst["rate"]) and failure.hasnans,
+            "none_lower" if bank == "refuse" else "none_higher": failing.count() > 1,
+            "others_unknown": pd.notna(worst["rate"]) and failing.hasnans,
         }
-        sentences = strings(current_language(), "report")
         said.append(joined(*(say(sentences[key], worst) for key, is_so in holds.items() if is_so), account.turn(own)))
     return said
 

@@ -97,9 +97,8 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
         if options.get("compare_with"):
             results.read(options["compare_with"])
         asked = [options.get(name) for name in ("lang", *parameters.OF_DATA)]
-        if (
-            asked in done or ".prepare(" not in task.code or options.get("counts")
-        ):  # A run's notebooks mostly ask for the same table.
+        reads_replies = ".prepare(" in task.code and not options.get("counts")
+        if asked in done or not reads_replies:  # A run's notebooks mostly ask for the same table.
             continue
         done.append(asked)
         source = prepared.Source(options, folder)

@@ -83,8 +83,7 @@ def count_rates(counts: pd.DataFrame, source: str = "Counts") -> pd.DataFrame:
             raise InputError(f'{source}, row {rows.idxmax()}: "{found["model"][rows].iloc[0]}" {fault}.')
     low, high = limits(k, n)
     found = found.assign(k=k.astype(int), n=n.astype(int), rate=k / n, low=low, high=high, n_interval=n.astype(float))
-    credits = facts.credits(counts.attrs.get("sources", []))
-    return found.assign(interval_method="wilson", data_source="|".join(credits) or None)
+    return found.assign(interval_method="wilson", data_source=facts.data_source(counts))
 
 
 def compare_counts(counts: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from refusal_lab.stats.truncation import cut_off
 from refusal_lab.stats.unknown import MOST_UNKNOWN
 
 _KEY = ["prompt_id", "turn", "repeat"]
+_BOUNDED = ["total", "n", "prompts", "unknown", "truncated", "rate", "low", "high", "cut_low", "cut_high"]
 
 
 def cut_off_bounds(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.DataFrame:
@@ -21,10 +22,7 @@ def cut_off_bounds(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.
     ended = cut_off(replies)
     guessed = ended["cut"].map({1: "length", 0: "stop"}).where(ended["estimated"])
     found = rates(replies.assign(finish_reason=guessed.fillna(table.column(replies, "finish_reason"))), by=by)
-    keys = list(found.loc[:, :"total"])
-    found = found.filter(
-        [*keys, "n", "prompts", "unknown", "truncated", "rate", "low", "high", "cut_low", "cut_high"]
-    ).join(found.filter(facts.COLUMNS).drop(columns=keys, errors="ignore"))
+    found = found.filter(list(dict.fromkeys([*facts.grouped_by(found), *_BOUNDED, *facts.COLUMNS])))
     return found.assign(estimated=ended["estimated"].groupby(group_numbers(replies, by, "turn")[0]).any())
 
 

@@ -39,7 +39,7 @@ def rates(
         raise InputError(UNJUDGED)
     result = plain_rates(replies, verdict, by, partial, cluster, method, level)
     notes = result.attrs["notes"]
-    drawn = table.column(replies, "label_draw").dropna().ne(table.PICKED).any() and table.has(replies, "label")
+    drawn = table.has_draw(replies) and table.has(replies, "label")
     given, named = replies, verdict or ("verdict" if table.is_prepared(replies) else None)
     replies, verdict = chosen(replies, verdict)
     if drawn and table.judge_column(replies, verdict) != verdict:
@@ -55,7 +55,7 @@ def rates(
         interval_level=level,
     )
     lacking = result[as_reported(result)["rate"].isna()]
-    result.attrs = {"notes": [*unknown.withheld_in_words(lacking, list(result.loc[:, :"total"])[:-1]), *notes]}
+    result.attrs = {"notes": [*unknown.withheld_in_words(lacking, facts.grouped_by(result)), *notes]}
     return result
 
 
