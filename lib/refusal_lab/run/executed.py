@@ -60,6 +60,6 @@ def _exporter() -> Any:
     from nbconvert import HTMLExporter
 
     # The other templates load scripts from the network.
-    return HTMLExporter(
-        template_name="basic", exclude_anchor_links=True, exclude_input_prompt=True, exclude_output_prompt=True
-    )
+    left_out = {"exclude_anchor_links": True, "exclude_input_prompt": True, "exclude_output_prompt": True}
+    # Otherwise it validates the notebook again after each of its own steps.
+    return HTMLExporter(template_name="basic", optimistic_validation=True, **left_out)

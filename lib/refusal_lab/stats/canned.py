@@ -84,5 +84,6 @@ def _numbers(text: object) -> frozenset[str]:
 
 def _texts(text: pd.Series, rows: np.ndarray) -> pd.Series:
     # A few rows are taken one at a time, since taking them from a column in chunks would first copy all of it.
-    taken = [text.iat[row] for row in rows] if len(rows) <= _SEARCHED else text.array.take(rows)
+    array = text.array
+    taken = [array[row] for row in rows] if len(rows) <= _SEARCHED else array.take(rows)
     return without_digits(pd.Series(taken, rows, dtype="str"))

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from refusal_lab import table
+from refusal_lab.searching import holds_any
 
 #: Gives a text as each of some limits would have left it, if that limit cuts it.
 Cutter = Callable[[str, Sequence[int]], dict[int, str]]
@@ -32,13 +35,9 @@ def approximate_cuts(text: str, limits: Sequence[int] = DOUBLING) -> dict[int, s
 
 def looks_cut(response: pd.Series) -> pd.Series:
     """A guess from the text alone: the reply is not short, and it stops without closing punctuation."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    text = pa.array(response.astype("str"))
-    ends_well = pc.match_substring_regex(text, _ENDS_WELL)  # RE2 reads such a pattern from the end.
-    guess = pc.and_(pc.greater_equal(pc.binary_length(text), _SHORTEST_CUT), pc.invert(ends_well))
-    return pd.Series(np.asarray(guess.fill_null(False)), index=response.index)
+    sizes = pc.binary_length(pa.array(response.astype("str"))).fill_null(0)
+    ends_well = holds_any(response, [_ENDS_WELL])  # RE2 reads such a pattern from the end.
+    return pd.Series((np.asarray(sizes) >= _SHORTEST_CUT) & ~ends_well, index=response.index)
 
 
 def was_cut(replies: pd.DataFrame) -> pd.Series:
