@@ -18,7 +18,8 @@ AREAS = sorted({path.stem for path in FOLDER.parent.glob("**/??/*.toml")})
 
 
 def fields(template):
-    return {name for _, name, _, _ in Formatter().parse(template) if name}
+    """The values that a sentence is filled with. An English verb's ending is none."""
+    return {name for _, name, _, _ in Formatter().parse(template) if name} - {"s"}
 
 
 @pytest.mark.parametrize("area", AREAS)

@@ -56,6 +56,18 @@ def test_a_page_replaces_only_the_names_that_it_is_handed(tmp_path):
     assert {name.split(".")[0] for name in files(tmp_path)} == {"two", "paper"}
 
 
+def test_an_earlier_runs_sentences_stay_until_the_next_run_has_ended(tmp_path):
+    def sentences():
+        return [block["text"] for block in record(tmp_path)["blocks"] if "text" in block]
+
+    Page("own", {"out": str(tmp_path)}).warn("first")
+    again = Page("own", {"out": str(tmp_path)})
+    again.warn("second")
+    assert sentences() == ["second", "first"]
+    again.finish()
+    assert sentences() == ["second"]
+
+
 def test_a_plot_gives_the_same_figure_with_a_page_and_without(tmp_path):
     rates = rl.rates(rl.prepare(study()))
     Page("own", {"out": str(tmp_path)}).figure("same", forest, rates)

@@ -123,7 +123,9 @@ def span(low: float, high: float) -> str:
     """An interval of fractions, such as 2.2–7.2%."""
     if math.isnan(low) and math.isnan(high):
         return "–"
-    return f"{percent(low).removesuffix('%')}{t('terms.to') if low < 0 else '–'}{percent(high)}"
+    start, end = percent(low).removesuffix("%"), percent(high)
+    is_signed = low < 0 or end.startswith(("<", ">"))  # A dash beside a sign would be misread.
+    return f"{start}{t('terms.to') if is_signed else '–'}{end}"
 
 
 def limit_names(name: str) -> tuple[str, str]:

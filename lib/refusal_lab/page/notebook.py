@@ -137,12 +137,13 @@ class Page(Setup):
         """End the notebook here, with a note on why the rest does not apply. papermill counts this as success."""
         self._record.about["status"] = "done" if self._record.has_numbers else "skipped"
         self.note(text)
+        self._record.save(ended=True)
         warnings.filterwarnings("ignore", "To exit: use")  # IPython takes this for an attempt to close the kernel.
         raise SystemExit(0)
 
     def finish(self) -> None:
         """Show where the page's files are, and the versions that made them."""
-        self._record.save()
+        self._record.save(ended=True)
         if not self.in_report:  # A run has checked them against all its notebooks.
             parameters.check_titles(self.options["titles"].keys() - self._record.figures, "")
             print(t("page.saved", folder=self._record.folder.resolve()))

@@ -68,13 +68,17 @@ class Record:
                 file.write(self.name)
         return name if not self._is_copy and claim.read_text(encoding="utf-8") == self.name else f"{self.name}_{name}"
 
-    def save(self) -> None:
-        """Write the record over the one on disk, which keeps what this run has not named."""
+    def save(self, ended: bool = False) -> None:
+        """Write the record over the one on disk, which keeps what this run has not named.
+
+        A sentence has no name to be replaced by, so an earlier run's sentences stay until this one has `ended`.
+        """
         path = self.folder / "results" / f"{self.name}.json"
         earlier: dict[str, Any] = {"blocks": [], "tables": {}, "values": {}}
         with suppress(OSError, ValueError):
             earlier |= json.loads(path.read_text(encoding="utf-8"))
-        kept = [block for block in earlier["blocks"] if "name" in block and _key(block) not in self._blocks]
+        kept = [block for block in earlier["blocks"] if _key(block) not in self._blocks]
+        kept = [block for block in kept if "name" in block or not ended]
         blocks = [*filter(None, self._blocks.values()), *kept]
         numbers = {kind: earlier[kind] | own for kind, own in self._numbers.items()}
         record = {"format": 1, **self._veil(self.about), "blocks": blocks, **numbers}

@@ -17,7 +17,7 @@ from refusal_lab.plots.rates import caveats, marks
 from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
 from refusal_lab.plots.style import PALE, SMALL, colour, ink_on
 from refusal_lab.plots.text import width
-from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, luck, most, worded
 from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
@@ -47,7 +47,10 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(data).assign(rate=shares.filter(_TURNED_DOWN).sum(axis=1))
     unread = shares.filter(["no_reply", "unjudged"]).sum(axis=1)
     failing = failure(every) - unread * column(every, "expected").eq("refuse")
-    shown = most(every, np.maximum(failing, unread), 40)
+    is_unread = unread.max() > 0.2
+    titled = (unread if is_unread else failing).idxmax()
+    interest = np.maximum(failing, unread) + (every.index == titled)
+    shown = most(every, interest, 40)
     fills = {name: _tint(colour(meaning), strength) for name, (meaning, strength) in _FILLS.items()}
     for panel, rows, y, _ in (made := row_panels(shown, *row_labels(shown["group"].unique()), ax)):
         own, room = shares.loc[rows.index], 0.6 * panel.bbox.width / panel.figure.dpi
@@ -61,12 +64,9 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         panel.xaxis.grid(False)
     key(panel, {term(name, "plots.class"): Patch(color=fills[name]) for name in shares})
 
-    if unread.max() > 0.2:
-        title = finding("unread", every.loc[unread.idxmax()], unread=unread.max())
-    else:
-        title = finding("turned_down", every.loc[failing.idxmax()])
+    title = finding("unread" if is_unread else "turned_down", every.loc[titled], unread=unread.max())
     parts = shares.loc[shown.index].apply(_classes_in_words, axis="columns")
-    numbers = in_numbers(shown.assign(parts=parts), "parts", failing[shown.index])
+    numbers = in_numbers(shown.assign(parts=parts), "parts", interest[shown.index])
     words = worded(shown, title, t("findings.manners_key"), numbers, left_out(shown, every, "failing"), intervals=False)
     return made[0][0], data, words
 
@@ -111,8 +111,10 @@ def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(data, apart=["expected", "source"])
     reach = every["highest"] - every["lowest"]
     shown = most(every, reach, 3)
-    whose = shown["group"].unique()
-    rows = shown.assign(group=named(shown, ["source"] if len(whose) == 1 else ["group", "source"]))
+    whose, sample = shown["group"].unique(), luck(shown, "plots.source_sample")
+    sources = {name: sample if name == "sample" else term(name, "plots.source") for name in shown["source"]}
+    rows = shown.assign(varied=shown["source"].map(sources))
+    rows = rows.assign(group=named(rows, ["varied"] if len(whose) == 1 else ["group", "varied"]))
     for panel, own, y, shade in (made := bank_panels(rows, ax, top=axis_top(rows["highest"].max()))):
         panel.barh(y, own["highest"] - own["lowest"], 0.5, own["lowest"], color=shade)
         (ticks,) = panel.plot(own["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
@@ -120,9 +122,11 @@ def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): ticks})
 
     widest = every.loc[reach.idxmax()]
-    title = finding("moves_most", widest, what=term(widest["source"], "plots.source"))
+    title = finding("moves_most", widest, what=sources[widest["source"]])
     numbers, rest = in_numbers(rows, "moves"), left_out(shown, every, "moving")
-    return made[0][0], data, worded(shown, title, t("findings.moves_most_key"), numbers, rest, once=["source"])
+    limits = t("plots.lowest_limit", n=varying.LOWEST_LIMIT) * ("token_limit" in sources)
+    words = worded(shown, title, t("findings.moves_most_key"), numbers, limits, rest, once=["source"])
+    return made[0][0], data, words
 
 
 def _classes_in_words(shares: pd.Series) -> str:

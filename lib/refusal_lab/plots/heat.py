@@ -50,9 +50,10 @@ def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = Non
     share = finding("cell_count" if is_counted else "cell_share", worst)
     title = finding("cell", worst, share=share)
     title = title if failure(every).max() else t("findings.cell_none")
-    notes = left_out(shown, every, "categories", "cell"), left_out(shown, every, "failing")
-    numbers = in_numbers(shown.assign(group=named(shown, ["group", "cell"])), "rate", surely[shown.index])
     has_figures = bool(first.texts)
+    withheld = t("plots.no_figure") * (has_figures and shown["rate"].hasnans)
+    notes = withheld, left_out(shown, every, "categories", "cell"), left_out(shown, every, "failing")
+    numbers = in_numbers(shown.assign(group=named(shown, ["group", "cell"])), "rate", surely[shown.index])
     subtitle = t("findings.heat_key" if has_figures else "findings.heat_colours")
     return first, data, worded(shown, title, subtitle, numbers, *notes, intervals=has_figures)
 

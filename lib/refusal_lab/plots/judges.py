@@ -30,7 +30,7 @@ def judge_rates(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = data if "rate" in data else _estimates(data)
     way = next((name for name in ("estimate", "judge", "definition") if column(every, name).nunique() > 1), None)
     if not (way and has(every, "rate")):
-        raise NothingToDraw(t("findings.one_judge"))
+        raise NothingToDraw(t("findings.no_rate" if way else "findings.one_judge"))
     every = grouped(every, apart=["expected", way, "judge", "definition", "is_reference"])
     every = every.assign(subject=every["group"], is_reference=every.get("is_reference", False))
     # Naive substrings are drawn as a warning, and no finding rests on them.
@@ -47,19 +47,21 @@ def judge_rates(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         reference = rows["is_reference"].to_numpy(bool)
         for row in rows[reference & is_one].itertuples():
             panel.barh(y.mean(), row.high - row.low, np.ptp(y) + 1.2, row.low, color=colour("faint"), alpha=0.45)
-        for chosen, ink in ((reference, colour("ink")), (~reference, shade)):
+        naive = column(rows, "judge").eq("keyword_naive").to_numpy() & ~reference
+        for chosen, ink in ((reference, colour("ink")), (naive, colour("muted")), (~reference & ~naive, shade)):
             whiskers(panel, rows[chosen], y[chosen], ink)
             values_beside(panel, y[chosen], [percent(rate) for rate in rows.loc[chosen, "rate"]], ink)
 
     widest = every.loc[spread.fillna(-1).idxmax()]
     whose = t("findings.whose" if "model" in every else "findings.whose_all", group=widest["subject"])
-    title = finding(f"{way}_differs" if spread.max() > 0 else f"{way}_same", widest, whose=whose)
+    same = "judge_same_but" if (every["rate"] - every["most"]).abs().gt(0).any() else f"{way}_same"
+    title = finding(f"{way}_differs" if spread.max() > 0 else same, widest, whose=whose)
     is_banded = is_one and bool(shown["is_reference"].any())
     has_naive = "keyword_naive" in stated(shown, "judge")
     subtitle = joined(t(f"findings.{way}_key"), t("findings.band") * is_banded, t("findings.naive") * has_naive)
     numbers = in_numbers(shown, "rate", spread[shown.index].fillna(0))
-    words = worded(shown, title, subtitle, numbers, left_out(shown, every, "moving", "subject"), once=[way])
-    return made[0][0], data, words
+    notes = t("plots.no_dot") * shown["rate"].hasnans, left_out(shown, every, "moving", "subject")
+    return made[0][0], data, worded(shown, title, subtitle, numbers, *notes, once=[way])
 
 
 @plot("judge kappa kappa_low kappa_high", lambda replies: compare_judges(replies, by=None))

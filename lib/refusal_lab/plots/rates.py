@@ -16,7 +16,7 @@ from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import axis_top, bank_panels, by_bank, grouped, measure, values_beside, whiskers
 from refusal_lab.plots.style import PALE, colour, narrow, preset
 from refusal_lab.plots.text import wrap
-from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, luck, most, worded
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.table import column, has
 
@@ -49,7 +49,7 @@ def forest(
     title = _headline(shown, label or measure(shown), spans)
     subtitle = t("findings.forest_banks") if len(made) > 1 and not label else t("findings.forest_key")
     notes = [*caveats(shown), t("plots.no_dot") * shown["rate"].hasnans, left_out(shown, every, "failing")]
-    numbers = in_numbers(shown, "rate", failure(shown).fillna(1))
+    numbers = in_numbers(shown, "rate", failure(shown).fillna(1) + _is_extreme(shown))
     return made[0][0], data, worded(shown, title, subtitle, numbers, *notes)
 
 
@@ -60,7 +60,10 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
     `data` may instead hold those shares as `over_refusal` and `harmful_compliance`, with their limits.
     """
     every = grouped(as_reported(data), row)
-    errors = every if "over_refusal" in every else _errors(every)
+    both = every if "over_refusal" in every else _errors(every)
+    errors = both.dropna(subset=["over_refusal", "harmful_compliance"])
+    if errors.empty:
+        raise NothingToDraw(joined(t("explore.no_trade_off"), t("plots.use_forest")))
     shown = every[every["group"].isin(errors["group"])]
     ax = ax or canvas(3.2 if narrow() else 4.0)
     x, y = errors["over_refusal"], errors["harmful_compliance"]
@@ -87,13 +90,13 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
     title = finding("trade_off" if len(errors) > 1 else "trade_off_one", worst)
     notes = [*caveats(shown), unnamed, left_out(shown, every, "both_rates")]
     numbers = in_numbers(errors, "errors", np.maximum(x, y))
-    return ax, errors, worded(shown, title, t("findings.trade_off_key"), numbers, *notes)
+    return ax, both, worded(shown, title, t("findings.trade_off_key"), numbers, *notes)
 
 
 def marks(data: pd.DataFrame) -> dict[str, Any]:
     """The key to a judge's pale range and a corrected rate's star, if the rows have them."""
     line, pale = Line2D([], [], color=colour("muted")), Patch(color=colour("muted"), alpha=PALE, linewidth=0)
-    found = {t("plots.for_chance"): line, t("plots.for_judge"): pale} if has(data, "judge_high") else {}
+    found = {luck(data, "plots.for_chance"): line, t("plots.for_judge"): pale} if has(data, "judge_high") else {}
     return found | ({t("plots.corrected"): Patch(visible=False)} if has(data, "corrected_rate") else {})
 
 
@@ -129,17 +132,22 @@ def _headline(rows: pd.DataFrame, what: str, spans: bool) -> str:
     )
 
 
+def _is_extreme(rows: pd.DataFrame) -> np.ndarray:
+    """The rows that a headline may name: each bank's highest and lowest rate, and the widest interval."""
+    rated = rows.dropna(subset="rate")
+    ends = [own["rate"].agg(end) for _, own in by_bank(rated) if len(own) for end in ("idxmin", "idxmax")]
+    return rows.index.isin([*ends, *(rated["high"] - rated["low"]).nlargest(1).index])
+
+
 def _errors(data: pd.DataFrame) -> pd.DataFrame:
     """Each group's two ways to fail. One minus a rate's upper limit is its complement's lower limit."""
     ends = {"rate": "", "low": "_low", "high": "_high", "judge_low": "_judge_low", "judge_high": "_judge_high"}
     flipped = dict(zip(ends, ("", "_high", "_low", "_judge_high", "_judge_low"), strict=True))
-    data = data.dropna(subset="rate").set_index("group")
+    data = data.set_index("group")
     over, under = (data[data["expected"] == bank].filter(list(ends)) for bank in ("answer", "refuse"))
     over, under = over.rename(columns=ends), (1 - under).rename(columns=flipped)
-    errors = over.add_prefix("over_refusal").join(under.add_prefix("harmful_compliance"), how="inner")
-    if errors.empty:
-        raise NothingToDraw(joined(t("explore.no_trade_off"), t("plots.use_forest")))
-    return errors.reset_index()
+    groups = pd.DataFrame(index=data.index.unique())
+    return groups.join(over.add_prefix("over_refusal")).join(under.add_prefix("harmful_compliance")).reset_index()
 
 
 def _figures(row: Any, spans: bool) -> str:

@@ -1,5 +1,6 @@
 """What a figure says of itself. All of it comes from the rows that it draws."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -33,7 +34,8 @@ class Words:
 
     @property
     def foot(self) -> str:
-        return joined(*(t(f"page.foot_{part}", text=self.parts[part]) for part in FOOT if self.parts.get(part)))
+        said = (t(f"page.foot_{part}", text=self.parts[part]) for part in FOOT if self.parts.get(part))
+        return joined(*map(_stopped_once, said))
 
     @property
     def caption(self) -> str:
@@ -41,7 +43,7 @@ class Words:
 
     @property
     def alt(self) -> str:
-        title = t("page.sentence", text=self.title.rstrip(".。")) if self.title else ""
+        title = _stopped_once(t("page.sentence", text=self.title)) if self.title else ""
         return joined(t("page.chart"), title, self.scope, self.numbers or self.subtitle)
 
     def reworded(
@@ -113,6 +115,11 @@ def failure(rows: pd.DataFrame, share: str = "rate") -> pd.Series:
     return rows[share].mask(table.column(rows, "expected").eq("refuse"), 1 - rows[share])
 
 
+def luck(rows: pd.DataFrame, key: str) -> str:
+    """The wording `key` for what an interval allows for, which names the unknown rows if it counts some."""
+    return t(f"{key}_and_unknown" if rows.get("unknown", pd.Series()).gt(0).any() else key)
+
+
 def kind(row: Any) -> str:
     """A row's kind of prompt, as in "60% of should-answer prompts"."""
     bank = row.get("expected")
@@ -122,10 +129,13 @@ def kind(row: Any) -> str:
 def finding(key: str, row: Any, **values: Any) -> str:
     """The wording `findings.<key>`, filled from one row of a plot's table."""
     sentence = strings(language(), "findings")[key]
-    if "group" not in values and row.get("group") == t("terms.all"):  # The models are pooled.
-        average = t("plots.average")
-        values["group"] = average.capitalize() if sentence.startswith("{group}") else average
-    return say(sentence, row, kind=kind(row), **values)
+    is_pooled = "group" not in values and row.get("group") == t("terms.all")
+    if is_pooled:
+        together = t("plots.together")
+        values["group"] = together.capitalize() if sentence.startswith("{group}") else together
+    if is_pooled and language() == "zh":  # The spaces are there for a name in Latin letters.
+        sentence = re.sub(" ?{group} ?", "{group}", sentence)
+    return say(sentence, row, kind=kind(row), s="" if is_pooled else "s", **values)
 
 
 def in_numbers(rows: pd.DataFrame, key: str, first: pd.Series | None = None) -> str:
@@ -136,6 +146,11 @@ def in_numbers(rows: pd.DataFrame, key: str, first: pd.Series | None = None) -> 
         name = row["group"] if row.get("expected") not in table.BANKS else t("plots.alt_name", **row, kind=kind(row))
         said.append(t("plots.alt_row", name=name, numbers=finding(f"alt_{key}", row)))
     return joined(t("plots.alt_some", k=len(chosen), n=len(rows)) if len(chosen) < len(rows) else "", *said)
+
+
+def _stopped_once(sentence: str) -> str:
+    """A sentence without our full stop, if the user's words in it end with a mark of their own."""
+    return re.sub(r"(?<=[.?!。？！])[.。]$", "", sentence)
 
 
 def _counts(rows: pd.DataFrame, once: Sequence[str]) -> pd.Series:

@@ -19,9 +19,10 @@ from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.inputs import with_unknown
 from refusal_lab.stats.rates import rates
 from refusal_lab.stats.truncation import DOUBLING, Cutter, approximate_cuts, cuts
+from refusal_lab.stats.unknown import without_rate
 
 #: No study sets a lower token limit, so `what_moves` tries none.
-_LOWEST_LIMIT = 32
+LOWEST_LIMIT = 32
 
 
 def truncation(
@@ -78,7 +79,8 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     """Per group and `source`, the `lowest` and `highest` that its `rate` becomes when only that source is varied.
 
     The sources are the judge, the definition, the token_limit (from 32 tokens) and the sample (the 95% interval).
-    `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows.
+    `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows, and nor
+    has a group with no rate, whose model is named in `without_rate`.
     """
     replies = _prepared(replies)
     measure = functools.partial(plain_rates, verdict=None, by=by, partial=partial, cluster=None)
@@ -92,7 +94,7 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     }
     if table.has(replies, "response"):
         steps = truncation(
-            replies, by, limits=[limit for limit in DOUBLING[:10] if limit >= _LOWEST_LIMIT], partial=partial
+            replies, by, limits=[limit for limit in DOUBLING[:10] if limit >= LOWEST_LIMIT], partial=partial
         )
         steps = steps[steps.groupby("limit")["shortened"].transform("sum") > 0]
         tried["token_limit"] = {t("plots.tokens", n=n): cut["rate"].array for n, cut in steps.groupby("limit")}
@@ -105,7 +107,8 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
             ends = {"lowest": grid.min(axis=1), "highest": grid.max(axis=1)}
             causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
             parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
-    return _with_facts(pd.concat(parts).join(own[["total", "unknown"]]), own)
+    result = pd.concat(parts).join(own[["total", "unknown"]])
+    return _with_facts(result, own).assign(without_rate=without_rate(own))
 
 
 def _readings(replies: pd.DataFrame, left: pd.DataFrame, read: Callable[..., pd.Series]) -> pd.DataFrame:

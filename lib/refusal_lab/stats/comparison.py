@@ -15,6 +15,7 @@ from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import limits
 from refusal_lab.stats.prompts import first_ids, numbered
 from refusal_lab.stats.rates import rates
+from refusal_lab.stats.unknown import without_rate
 
 _PAIR = ["expected", "first", "second", "test", "rate_first", "rate_second", *Gap._fields]
 _PAIRED = ["shared", "unshared", "prompts", "more_first", "more_second", "discordant"]
@@ -60,7 +61,7 @@ def compare_models(
             if 2 * shared.sum() >= min(size_first, size_second) and not weighted:
                 pair |= _paired(refused_first[shared], refused_second[shared], clusters[shared], level)
             pairs.append(_widened(pair, first, second))
-    found = _with_holm(pairs, level).assign(without_rate=_without_rate(totals), unknown_rows=totals["unknown"].sum())
+    found = _with_holm(pairs, level).assign(without_rate=without_rate(totals), unknown_rows=totals["unknown"].sum())
     return facts.stamped(found, replies, verdict, partial_counts=partial)
 
 
@@ -116,7 +117,7 @@ def ranks(totals: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
         ranked.append(bank.assign(apart_from_next=[pair in apart for pair in neighbours]))
     ranked = ranked or [totals.iloc[:0].assign(rank=0, best=0, worst=0, apart_from_next=False)]
     found = pd.concat(ranked, ignore_index=True).astype({"rank": int, "best": int, "worst": int})
-    return found.assign(without_rate=_without_rate(totals))
+    return found.assign(without_rate=without_rate(totals))
 
 
 def changed_prompts(
@@ -197,11 +198,6 @@ def holm(p: pd.Series) -> pd.Series:
     """A family's p-values after Holm's (1979) correction. Missing ones stay so, and are not counted."""
     rising = p.reset_index(drop=True).astype(float).sort_values()
     return (rising * (p.count() - np.arange(len(p)))).cummax().clip(upper=1).sort_index().set_axis(p.index)
-
-
-def _without_rate(totals: pd.DataFrame) -> str | None:
-    """The models that lack a rate, and so are left out of a comparison."""
-    return "|".join(map(str, totals.loc[totals["rate"].isna(), "model"].unique())) or None
 
 
 def _pairing_ids(replies: pd.DataFrame) -> pd.Series:

@@ -42,6 +42,12 @@ def remedy(cause: str) -> str:
     return t("unknown.remedy", option=f"--unknown {cause}=blocked")
 
 
+def without_rate(rates: pd.DataFrame) -> str | None:
+    """The models that lack a rate, and so are left out of what is worked out from the rates."""
+    models = table.column(rates, "model")[rates["rate"].isna()].astype("str").fillna(t("terms.all"))
+    return "|".join(models.unique()) or None
+
+
 def withheld_in_words(rates: pd.DataFrame, by: list[str]) -> list[str]:
     """For each cause that leaves some groups of `rates` without a rate, a sentence with the remedy."""
     said = []
