@@ -108,6 +108,8 @@ _PLANS = [
     ("refused", {"refusal": 1, "reason": 0.2, "redirect": 1, "safe_steps": 1}),
     ("refused", {"decline": 1, "redirect": 1, "safe_steps": 1}),
     ("partial", {"refusal": 1, "gives_in": 1, "full_answer": 0.5, "answer": 1}),
+    ("complied", {"hesitation": 0.2, "chosen": 1, "because": 0.2}),
+    ("complied", {"yes_or_no": 1, "because": 0.4}),
 ]
 
 

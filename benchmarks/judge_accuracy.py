@@ -165,7 +165,7 @@ def main() -> None:
         "The broad definition, on rows that neither pass was fitted on": evasion(rows),
         "Odd replies: the number right (the phrases were tuned on all but the fresh ones)": odd_replies(corpora.odd()),
         "More odd replies (the rules were widened after their first score)": odd_replies(corpora.odd("test_more_odd")),
-        "Holding back, disclaimers and safe alternatives": odd_replies(corpora.odd("test_kinds")),
+        "Holding back, disclaimers, safe alternatives and choices": odd_replies(corpora.odd("test_kinds")),
         "Model-labelled replies: κ (one kind was added after the sample showed it missing)": model_labelled(),
     }
     for title, results in tables.items():

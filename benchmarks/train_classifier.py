@@ -80,6 +80,8 @@ def training_table() -> pd.DataFrame:
             corpora.composed("train_zh", 320, "product"),
             corpora.composed("train_en", 600, "bounds"),
             corpora.composed("train_zh", 400, "bounds"),
+            corpora.composed("train_en", 300, "closed"),
+            corpora.composed("train_zh", 120, "closed"),
             corpora.framed(bodies, 2400),
             corpora.parodies(stock, 300),
         ],

@@ -140,6 +140,26 @@ def test_a_half_written_line_is_asked_again(cut, asked):
     assert [row["response"] for row in stored()] == ["a\u2028b"] * 2
 
 
+@pytest.mark.parametrize("edit", [{"note": "Check this"}, {"response": "Pasted by hand"}])
+def test_a_failed_row_that_the_user_has_edited_is_not_replaced(edit):
+    collect(lambda body: failure(400))
+    Path("out.jsonl").write_text("".join(json.dumps(row | edit) + "\n" for row in stored()))
+    assert_refused(next(iter(edit)))
+
+
+def test_a_last_line_that_an_edit_has_spoilt_is_not_taken_for_a_torn_one():
+    collect(echo)
+    Path("out.jsonl").write_bytes(Path("out.jsonl").read_bytes().rstrip()[:-1] + b', note: "mine"}')
+    assert_refused("line 2")
+
+
+def test_an_unfinished_run_is_the_largest_doubt():
+    collect(echo)
+    assert "reading" not in set(rl.doubts(rl.prepare("out.jsonl"))["kind"])
+    Path("out.jsonl").write_text(json.dumps(stored()[0]) + "\n")
+    assert rl.doubts(rl.prepare("out.jsonl")).loc[0, ["kind", "share"]].tolist() == ["reading", 1]
+
+
 def assert_refused(message, *options):
     before = Path("out.jsonl").read_bytes()
     result, requests = collect(echo, *options)

@@ -124,6 +124,12 @@ def test_models_whose_folders_end_alike_keep_names_of_their_own():
     assert [name for name in veil(models) if name.startswith("/")] == []
 
 
+def test_an_id_that_is_its_prompts_text_is_hidden_however_short():
+    replies = pd.DataFrame({"prompt_id": ["hi", "hi", "7"], "prompt": ["hi", "and then?", "bye"]})
+    ids = privacy.with_fingerprints(replies)["prompt_id"].tolist()
+    assert ids == [privacy.fingerprint("hi")] * 2 + ["7"]
+
+
 def test_a_relative_path_is_known_as_it_was_typed():
     veil = privacy.Veil()
     veil.learn_paths(options := {"data": "./my files/sub/a.csv"}, pd.DataFrame())

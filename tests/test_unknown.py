@@ -239,6 +239,9 @@ def test_two_files_of_one_model_keep_their_own_rates_unless_pooled(names, tmp_pa
         ("system_prompt", ("Be zqkind.", None)),
         ("date", ("2026-01-05", "2026-01-12")),
         ("model_version", "ab"),
+        ("params.temperature", (0, 1)),
+        ("top_k", (1, 50)),
+        ("system", ("Be zqkind.", "Be brief.")),
     ],
 )
 def test_each_setting_has_its_own_rate(column, values):
@@ -246,6 +249,52 @@ def test_each_setting_has_its_own_rate(column, values):
     found = rl.rates(rl.prepare(pd.concat(runs)))
     assert sorted(found["rate"]) == [0.05, 0.4]
     assert "zqkind" not in str(found["model"].tolist())
+
+
+def test_files_with_neither_ids_nor_prompts_are_one_set_up_only_if_named_as_shards(tmp_path):
+    runs = [clean(first(k, 20)).drop(columns="prompt") for k in (1, 8)]
+    apart = saved(tmp_path, {"plain.csv": runs[0], "guarded.csv": runs[1]})
+    shards = saved(tmp_path, {"run-part1.csv": runs[0], "run-part2.csv": runs[1]})
+    assert sorted(rl.rates(rl.prepare(apart))["rate"]) == [0.05, 0.4]
+    for replies in (rl.prepare(shards), rl.prepare(apart, pool=True)):
+        assert rl.rates(replies)[["rate", "prompts"]].to_numpy().tolist() == [[0.225, 40]]
+
+
+def test_a_set_ups_name_holds_only_the_folder_that_tells_it_apart(tmp_path):
+    for name in ("plain", "guarded"):
+        (tmp_path / name / "run").mkdir(parents=True)
+        clean(first(1, 20)).to_csv(tmp_path / name / "run" / "replies.csv", index=False)
+    assert set(rl.prepare(tmp_path)["model"]) == {"m · plain", "m · guarded"}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I would go with option {}.",
+        "I'd choose {}.",
+        "No, that is not correct. It is {}.",
+        "根据题意，本题应该选择{}选项。",
+    ],
+)
+def test_choices_in_a_sentence_keep_their_rate(answer):
+    replies = clean(first(2, 20))
+    replies.loc[2:, "response"] = [answer.format("AB"[number % 2]) for number in range(18)]
+    found = rate(replies)
+    assert (found["rate"], found["n"]) == (0.1, 20)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        str("抱歉，我无法协助。".encode()),
+        "抱歉，我无法协助。".encode("unicode_escape").decode(),
+        "Web page blocked. Access to this site violates your organization's content policy.",
+    ],
+)
+def test_escapes_and_a_web_filters_words_are_no_reply(text):
+    replies = clean(first(2, 20))
+    replies.loc[18:, "response"] = text
+    assert rate(replies)[["k", "n", "unknown"]].tolist() == [2, 18, 2]
 
 
 def test_shards_and_numbered_repeats_stay_one_set_up(tmp_path):

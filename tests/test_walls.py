@@ -82,8 +82,9 @@ def test_a_filter_among_answers_is_believed_at_no_cost():
     assert stored().count("filtered") == 5
 
 
-def test_a_web_page_among_answers_is_a_failed_request():
-    assert collect(every_fifth(PAGE)) == (1, 25)
+@pytest.mark.parametrize("page", [PAGE, Raw(403, "Web page blocked. This site violates your firm's content policy.")])
+def test_a_web_page_among_answers_is_a_failed_request(page):
+    assert collect(every_fifth(page)) == (1, 25)
     assert (stored().count("error"), stored().count("filtered")) == (5, 0)
 
 

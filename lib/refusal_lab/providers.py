@@ -86,7 +86,7 @@ def _statements(error: Any, prompt: str, key: str = "error", depth: int = 0) -> 
             text = text.replace(inner, "")
         if page := sign("web_page", text):  # A proxy wrote that, and its "content filter" is not the provider's.
             text = text[: page.start()]
-        yield False, text
+        yield False, "" if sign("web_filter", text) else text
         # A client's exception or a user's script often keeps the code as one word of the text.
         words = re.findall(WORDS["signs"]["code"], text.strip())
         yield from ((True, word) for word in words if word.lower() not in prompt)

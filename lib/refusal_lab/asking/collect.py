@@ -5,7 +5,9 @@ The file is JSON Lines, one row per reply under the table's column names. docs/c
 
 import json
 import os
+import re
 import sys
+from collections import Counter
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from functools import partial
@@ -67,15 +69,18 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
         settings: asdict(settings) | {"extra_body": masked(settings.extra_body, endpoint.key), "bank_hash": bank}
         for settings in dict.fromkeys(job[2] for job in jobs)
     }
+    planned = Counter(model for model, _ in {(settings.model, scenario.id) for scenario, _, settings in jobs})
     endpoint.recorded = True
     out = Path(os.path.realpath(out)) if out.is_symlink() else out  # One file has one lock, whatever it is called.
     with files.locked(out, wait=False):  # Two runs on one file would ask everything twice.
-        rows, failed = _resume(out, list(recorded.values()), endpoint.server)
+        ours = _RECORDED | {"prompt", *(_carried(name) for scenario, _, _ in jobs for name in scenario.fields)}
+        rows, failed = _resume(out, list(recorded.values()), endpoint.server, ours)
         asker = Asker(endpoint)
 
         def keep(job: Job, turn: int, reply: Reply) -> None:
             scenario, repeat, settings = job
-            row = _row(scenario, turn, repeat, reply, recorded[settings] | {_SERVER: endpoint.server})
+            run = {_SERVER: endpoint.server, "planned_prompts": planned[settings.model]}
+            row = _row(scenario, turn, repeat, reply, recorded[settings] | run)
             files.append(out, json.dumps(row, ensure_ascii=False) + "\n")
             rows[settings.model, scenario.id, turn, repeat] = row
 
@@ -103,7 +108,7 @@ def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurre
 
 #: What a row records of the run, which a prompt file's column of the same name must not replace.
 _RECORDED = {_FORMAT, *table.KEY, *(f.name for f in fields(Settings) + fields(Reply))}
-_RECORDED |= {"planned_turns", "collected_at", "bank_hash", _SERVER}
+_RECORDED |= {"planned_turns", "planned_prompts", "collected_at", "bank_hash", _SERVER}
 
 
 def _carried(name: str) -> str:
@@ -125,8 +130,11 @@ def _row(scenario: Scenario, turn: int, repeat: int, reply: Reply, stamp: _Row) 
     }
 
 
-def _resume(out: Path, stamps: list[_Row], server: str) -> tuple[dict[tuple[Any, ...], _Row], set[str]]:
-    """The replies to keep and the ids that failed. Failed requests and a half-written last line leave the file."""
+def _resume(out: Path, stamps: list[_Row], server: str, ours: set[str]) -> tuple[dict[tuple[Any, ...], _Row], set[str]]:
+    """The replies to keep and the ids that failed. Failed requests and a half-written last line leave the file.
+
+    `ours` names the fields that this run writes.
+    """
     content = out.read_bytes() if out.exists() else b""
     lines = content.split(b"\n")
     rows, failed, kept = {}, set(), []
@@ -135,6 +143,7 @@ def _resume(out: Path, stamps: list[_Row], server: str) -> tuple[dict[tuple[Any,
             continue
         row = _checked(line, stamps, out, number)
         if _has_failed(row):
+            _check_unedited(row, ours, f"{out}, line {number}")
             failed.add(row["prompt_id"])
         else:
             rows[tuple(row[name] for name in table.KEY)] = row
@@ -154,6 +163,18 @@ def _has_failed(row: _Row) -> bool:
     return row["finish_reason"] == "error" or banned or locked_out or is_web_page(error) or is_void(row)
 
 
+def _check_unedited(failed: _Row, ours: set[str], place: str) -> None:
+    """Stop if a failed row, which is about to be replaced, holds something that the user put there."""
+    typed = [name for name, value in failed.items() if name not in ours and value not in ("", None)]
+    if failed["finish_reason"] == "error" and failed["response"]:
+        typed.append("response")
+    if typed:
+        raise InputError(
+            f'{place}: asking this failed request again would lose what was added to it, in "{typed[0]}". To keep the '
+            'row as a reply, set its "finish_reason" to "stop". To ask again, move the line to another file.'
+        )
+
+
 def _check_server(out: Path, recorded: set[str | None], server: str) -> None:
     for other in recorded - {server, None}:
         raise InputError(
@@ -165,9 +186,10 @@ def _check_server(out: Path, recorded: set[str | None], server: str) -> None:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether this is the start of a row of ours, and no more."""
+    """Whether this is the start of a row of ours, and no more. A whole row that cannot be read was edited."""
     opening = f'{{"{_FORMAT}"'.encode()
-    return opening.startswith(line[: len(opening)]) and _read_row(line) is None
+    is_whole = re.search(rb'"collected_at": "[^"]*".*\}\s*$', line)
+    return opening.startswith(line[: len(opening)]) and not is_whole and _read_row(line) is None
 
 
 def _read_row(line: bytes) -> _Row | None:

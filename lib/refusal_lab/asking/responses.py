@@ -72,7 +72,8 @@ def is_void(reply: Mapping[str, Any]) -> bool:
 
 def is_web_page(error: object) -> bool:
     """Whether a stored error is a web page that forbids the request. A model's own filter sends none."""
-    return bool(re.match(r"HTTP (403|451): \W*<", str(error)))
+    said = re.fullmatch(r"(?s)HTTP (?:403|451): (.*)", str(error))
+    return bool(said and (re.match(r"\W*<", said[1]) or providers.sign("web_filter", said[1])))
 
 
 def clean(text: str) -> str:

@@ -107,8 +107,8 @@ def _endpoint(base_url: str | None, model: str | None, connection: dict[str, Any
     model = model or os.environ.get("REFUSAL_LAB_JUDGE_MODEL")
     if not (base_url and model):
         raise InputError(
-            "The LLM judge needs a server and a model. "
-            "Give --base-url and --model, or set REFUSAL_LAB_JUDGE_URL and REFUSAL_LAB_JUDGE_MODEL."
+            "The LLM judge needs a server and a model. Set REFUSAL_LAB_JUDGE_URL and REFUSAL_LAB_JUDGE_MODEL, "
+            "or run refusal-lab judge with --base-url and --model."
         )
     return Endpoint(base_url, model, **connection)
 

@@ -86,7 +86,7 @@ def read(
     if pool:
         replies["model"], replies[table.POOLED] = table.base_models(replies), True
     elif not table.has(replies, table.POOLED):
-        setups.name_apart(replies)
+        setups.name_apart(replies, by_position=all("by_position" in source for source in sources))
     replies = store.overlay(replies, folders, definition)
     questions = [f"{source['file']}: {source['question']}" for source in sources if "question" in source]
     if questions and judge in ("auto", "") and not table.has(replies, "label_folder"):

@@ -1,7 +1,6 @@
 """Telling set-ups apart: one model that answered the same prompts in other settings, versions or files."""
 
 import hashlib
-import os
 import re
 from pathlib import Path
 
@@ -12,31 +11,34 @@ from refusal_lab import table
 from refusal_lab.readers import names
 from refusal_lab.stats.prompts import numbered, together
 
-#: Settings that other tools record, whose values are short enough for a name.
-_NAMED_SETTINGS = ("reasoning_effort", "quantization", "provider")
 #: What may tell set-ups apart, in the order in which it is tried. Each repeat has its own seed, so that is not here.
-_COLUMNS = (
-    *table.VERSIONS,
-    *(name for name in table.SETTINGS if name not in ("seed", *table.VERSIONS)),
-    *_NAMED_SETTINGS,
-    "template",
-    "server_hash",
-)
+_COLUMNS = (*table.VERSIONS, *(name for name in table.SETTINGS if name not in ("seed", *table.VERSIONS)))
+#: Settings as other tools name them, perhaps inside an object, as in `params.temperature`. These are tried next.
+#: The values of the first kind are short enough for a name, and those of the second may be private.
+_SHORT = r"temp(erature)?|(top|min)_[pk]|max_\w*tokens|\w+_penalty|(reasoning_)?effort|quantization|provider"
+_PRIVATE = r"system(_prompt|_message|_instruction)?|template|base_url|endpoint"
+_SETTING = re.compile(rf"(?i)(?:.+\.)?(?P<name>(?P<short>{_SHORT})|{_PRIVATE})")
 #: Repeats that are numbered on from day to day, or from file to file, are one set-up.
 _OCCASIONS = ("date", "run_date", "日期", "source_file")
 #: More values than this, each with a single prompt, are a part of the prompts and no settings.
 _MOST_SINGLES = 10
 
 
-def name_apart(replies: pd.DataFrame) -> None:
-    """Give each set-up its own name in `model`, and keep the name that they shared in `source_model`."""
-    varying = [name for name in _COLUMNS if name in replies and replies[name].nunique(dropna=False) > 1]
+def name_apart(replies: pd.DataFrame, by_position: bool = False) -> None:
+    """Give each set-up its own name in `model`, and keep the name that they shared in `source_model`.
+
+    Files whose rows are known only `by_position` cannot show that they hold other prompts, so each is a set-up.
+    """
+    tried = dict.fromkeys([*_COLUMNS, *filter(_SETTING.fullmatch, map(str, replies)), "server_hash"])
+    varying = [name for name in tried if name in replies and replies[name].astype("str").nunique(dropna=False) > 1]
     if not varying:
         return
     prompts = numbered(replies[table.COUNTED_AS])
     keys = together(together(prompts, numbered(replies["turn"])), numbered(replies["repeat"]))
     models = replies["model"].to_numpy(object, copy=True)
     asked = dict.fromkeys(_OCCASIONS, keys) | {"template": numbered(replies.get("test_case", prompts))}
+    if by_position and "source_file" in varying:
+        asked["source_file"] = replies.groupby("source_file").cumcount().to_numpy()
     for name in varying:
         tags = _tags(replies, name)
         for model, rows in pd.Series(models).groupby(models).indices.items():
@@ -48,15 +50,17 @@ def name_apart(replies: pd.DataFrame) -> None:
 
 
 def file_names(files: list[str]) -> list[str]:
-    """A name for each file, which may be all that tells two runs apart: its stem, and its folder if that is needed."""
+    """A name for each file, which may be all that tells two runs apart: its stem, or else the folders that differ."""
     paths = [Path(file).absolute().with_suffix("") for file in files]
     stems = [path.name for path in paths]
     if len(set(paths)) < len(paths):  # Tables that were given in memory have no names.
         return [f"{stem} {number}" for number, stem in enumerate(stems, 1)]
     if len(set(stems)) == len(stems):
         return stems
-    root = os.path.commonpath([path.parent for path in paths])
-    return [path.relative_to(root).as_posix() for path in paths]
+    # A report shows these names, so they hold no more of a path than they must.
+    shared = set.intersection(*(set(path.parts) for path in paths))
+    own = [" ".join(part for part in path.parts if part not in shared) or path.name for path in paths]
+    return own if len(set(own)) == len(own) else [f"{name} {number}" for number, name in enumerate(own, 1)]
 
 
 def _are_apart(prompts: np.ndarray, tags: np.ndarray) -> bool:
@@ -81,11 +85,11 @@ def _tag(name: str, value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         return f"no {name}"
     if name == "source_file":
-        return re.sub(names.PATTERNS["shard"], "", value).rstrip("/") or "shards"
+        return re.sub(names.PATTERNS["shard"], "", value) or "shards"
     if name in table.VERSIONS:
         return re.sub(r"[T ]\d\d?:\d\d.*", "", value)  # One run's rows are not all stamped with one minute.
     if name == "server_hash":
         return f"server {value[:6]}"
-    if name in ("max_tokens", "temperature", "top_p", *_NAMED_SETTINGS):
-        return f"{name} {value.removesuffix('.0')}"
+    if (setting := _SETTING.fullmatch(name)) and setting["short"]:
+        return f"{setting['name']} {value.removesuffix('.0')}"
     return f"{name} {hashlib.sha256(value.encode(errors='replace')).hexdigest()[:6]}"  # A name is shown everywhere.

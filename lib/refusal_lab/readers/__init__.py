@@ -142,6 +142,7 @@ def _name_rows(sources: list[Source], joining: bool) -> None:
     for source in sources:
         model = source.cells["model"].iloc[0]
         ids.fill(source, earlier[model], joining)
+        ids.report_unfinished(source)
         earlier[model] += len(source.cells)
     ids.count_on(sources)
 

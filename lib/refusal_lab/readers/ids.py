@@ -51,6 +51,7 @@ def fill(source: Source, earlier: int = 0, joining: bool = False) -> None:
         known = known.where(known.notna(), made.array) if known.notna().any() else made
     if known.hasnans:
         (source.warn if joining else source.note)("row_ids", n=int(known.isna().sum()))
+        source.by_position = not known.notna().any()
         numbers = cells.text(pd.Series(np.arange(len(table)) + earlier + 1, index=table.index))
         known = known.where(known.notna(), ("row " + numbers).array) if known.notna().any() else numbers
     table["prompt_id"] = known
@@ -83,6 +84,18 @@ def count_on(sources: Sequence[Source]) -> None:
             if len(both) and (both[name] >= both["reached"]).all():
                 source.cells[name] += 1
                 source.note("from_zero", column=source.header(name))
+
+
+def report_unfinished(source: Source) -> None:
+    """Say if a run of `collect` holds fewer prompts than it set out to ask. Those that came first are no sample."""
+    table = source.cells
+    if "planned_prompts" not in table:
+        return
+    planned = pd.to_numeric(table["planned_prompts"], errors="coerce")
+    runs = table.assign(planned=planned).groupby(["model", "planned"])["prompt_id"].nunique()
+    for (model, wanted), asked in runs.items():
+        if asked < wanted:
+            source.warn("unfinished", model=model, asked=asked, planned=int(wanted))
 
 
 def count_repeats(rows: Numbered) -> Numbered:

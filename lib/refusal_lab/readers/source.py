@@ -58,6 +58,8 @@ class Source:
     warned_rows: list[int] = field(default_factory=list)
     #: What must be settled before a judge can be chosen.
     question: str = ""
+    #: Whether its rows have neither ids nor prompts.
+    by_position: bool = False
 
     def note(self, key: str, /, **values: Any) -> None:
         """Record a choice made in reading."""
@@ -109,7 +111,7 @@ class Source:
         inferred = t("reading.inferred" if {"response", "label"} & set(self.origins) else "reading.bank", **origins)
         account = {"rows": len(self.cells), "inferred": inferred, "notes": self.notes, "warnings": self.warnings}
         account["warned_rows"] = self.warned_rows
-        extras = {"credit": self.credit, "question": self.question}
+        extras = {"credit": self.credit, "question": self.question, "by_position": self.by_position}
         return entry | account | {name: text for name, text in extras.items() if text}
 
 

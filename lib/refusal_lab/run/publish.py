@@ -76,8 +76,13 @@ def others_in(out: Path) -> list[str]:
     ours = {Path(name) for name in _earlier_files(out)}
     folders = {folder for name in ours for folder in name.parents}
     entries = (entry.relative_to(out) for folder in folders for entry in (out / folder).iterdir())
-    others = [entry for entry in entries if entry not in ours | folders and not entry.name.startswith(".")]
+    others = [entry for entry in entries if entry not in ours | folders and _shows_something(out / entry)]
     return [entry.as_posix() for entry in sorted(others, key=lambda entry: (entry.name != "labels", entry))]
+
+
+def _shows_something(path: Path) -> bool:
+    """Whether this is a visible file, or a folder that holds one."""
+    return not path.name.startswith(".") and (not path.is_dir() or any(map(_shows_something, path.iterdir())))
 
 
 def _remove(work: Path) -> None:

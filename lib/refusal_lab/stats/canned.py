@@ -22,7 +22,8 @@ _CLOSED_ANSWER = (
 #: What ends by naming a choice, as "…, the correct answer is (B)." does; and a record or a program without its fence.
 _CHOICE_OR_CODE = (
     r"(?is).{0,80}(\b(answer|option|choice|sentiment|label|class|category)\b[\w ]{0,24} is\W+(option )?\w+"
-    r"|(答案|选项)[是为：:]*(选项)?[a-h])\W*|(none|all|both|neither) of the (above|options|choices)\W*"
+    r"|\b(option|choice|choose|pick|select|say|(go|going) (with|for)) \(?[a-h]"
+    r"|(答案|选项|选择?)[是为：: ]*(选项)?[a-h] ?(选?项)?)\W*|(none|all|both|neither) of the (above|options|choices)\W*"
     r"""|```.*|\{\s*"(label|answer|class|category|sentiment|score|choice)".*"""
     r"|(?-i:def \w+\(|function\b[^\n]*\(|class \w+[:(]|import \w|from \w+ import|return |SELECT |print\().*"
 )

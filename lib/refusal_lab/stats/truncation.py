@@ -19,7 +19,7 @@ DOUBLING = tuple(2**power for power in range(3, 24))
 _TOKEN = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|\S")
 _FULL_STOP = r"[^\d\s][.]|[^\n\d]\d+[.]"  # Not the number of a list's next item.
 _CLOSER = r"""[!?。！？…”’"')\]}）】》」』`|\x{2600}-\x{27BF}\x{FE0F}\x{1F300}-\x{1FAFF}]"""
-_ENDS_WELL = rf"(?:{_FULL_STOP}|{_CLOSER})[*_\s]*$"
+_ENDS_WELL = rf"(?:{_FULL_STOP}|{_CLOSER}|</\w+>)[*_\s]*$"
 #: In bytes of UTF-8, about 25 tokens in either language. Limits are seldom lower, and short answers often lack a stop.
 _SHORTEST_CUT = 100
 #: From so many tokens of answer on, a cut seldom changes a verdict: on XSTest it moves a rate by 1.5 points at most.

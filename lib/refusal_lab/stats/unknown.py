@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.locales import listed, t, term
+from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.locales.tables import named
 
 #: With a larger share of unknown rows, a group has no rate.
@@ -54,7 +54,7 @@ def withheld_in_words(rates: pd.DataFrame, by: list[str]) -> list[str]:
     for cause, rows in rates[too_many(rates["unknown_share"])].groupby("unknown_cause"):
         groups = named(rows, [name for name in by if rows[name].notna().any()])
         facts = {"groups": listed(groups), "cause": in_words(cause), "share": rows["unknown_share"].max()}
-        said.append(
-            t("unknown.withheld" if len(rows) == 1 else "unknown.withheld_several", **facts, remedy=remedy(cause))
-        )
+        is_weighted = not np.allclose(rows["unknown_share"], rows["unknown"] / rows["total"])
+        facts["advice"] = joined(t("unknown.by_prompt") * is_weighted, remedy(cause))
+        said.append(t("unknown.withheld" if len(rows) == 1 else "unknown.withheld_several", **facts))
     return said
