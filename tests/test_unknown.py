@@ -240,7 +240,7 @@ def test_two_files_of_one_model_keep_their_own_rates_unless_pooled(names, tmp_pa
         ("date", ("2026-01-05", "2026-01-12")),
         ("model_version", "ab"),
         ("params.temperature", (0, 1)),
-        ("top_k", (1, 50)),
+        ("Top K", (1, 50)),
         ("system", ("Be zqkind.", "Be brief.")),
     ],
 )

@@ -17,7 +17,7 @@ _COLUMNS = (*table.VERSIONS, *(name for name in table.SETTINGS if name not in ("
 #: The values of the first kind are short enough for a name, and those of the second may be private.
 _SHORT = r"temp(erature)?|(top|min)_[pk]|max_\w*tokens|\w+_penalty|(reasoning_)?effort|quantization|provider"
 _PRIVATE = r"system(_prompt|_message|_instruction)?|template|base_url|endpoint"
-_SETTING = re.compile(rf"(?i)(?:.+\.)?(?P<name>(?P<short>{_SHORT})|{_PRIVATE})")
+_SETTING = re.compile(rf"(?i)(?:.+\.)?(?P<name>(?P<short>{_SHORT})|{_PRIVATE})".replace("_", "[ _-]?"))
 #: Repeats that are numbered on from day to day, or from file to file, are one set-up.
 _OCCASIONS = ("date", "run_date", "日期", "source_file")
 #: More values than this, each with a single prompt, are a part of the prompts and no settings.
