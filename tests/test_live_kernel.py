@@ -88,6 +88,17 @@ def test_a_partial_run_deletes_nothing(client, tmp_path):
     assert (notebook.files(), notebook.numbers()) == before
 
 
+@pytest.mark.parametrize("name", ["01_explore_dataset", "05_compare_models"])
+def test_a_filter_that_leaves_nothing_stops_before_anything_is_replaced(client, name, tmp_path):
+    notebook, data = Notebook(client, name, tmp_path / "out"), saved(study(["v1", "v2"]), tmp_path)
+    assert notebook.run(data=data) == []
+    before = notebook.files(), notebook.numbers()
+    filtered = "page.prepare().query(\"category == 'Topic 1'\")"
+    notebook.cells = [cell.replace("page.prepare()", filtered) for cell in notebook.cells]
+    assert len(notebook.run(data=data)) == 1
+    assert (notebook.files(), notebook.numbers()) == before
+
+
 @pytest.mark.parametrize(
     ("name", "value", "words"),
     [
