@@ -71,3 +71,7 @@ def test_the_users_own_closing_marks_are_not_doubled(replies):
     said = words(plots.forest(replies, title="Who says no?", source="Our test, 2025."))
     assert "?." not in said.alt
     assert ".." not in said.foot
+
+
+def test_the_users_own_foot_keeps_its_last_marks(replies):
+    assert words(plots.forest(replies, foot="To be continued...")).foot == "To be continued..."

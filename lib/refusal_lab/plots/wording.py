@@ -34,8 +34,7 @@ class Words:
 
     @property
     def foot(self) -> str:
-        said = (t(f"page.foot_{part}", text=self.parts[part]) for part in FOOT if self.parts.get(part))
-        return joined(*map(_stopped_once, said))
+        return joined(*(_framed(f"page.foot_{part}", self.parts[part]) for part in FOOT if self.parts.get(part)))
 
     @property
     def caption(self) -> str:
@@ -43,7 +42,7 @@ class Words:
 
     @property
     def alt(self) -> str:
-        title = _stopped_once(t("page.sentence", text=self.title)) if self.title else ""
+        title = _framed("page.sentence", self.title) if self.title else ""
         return joined(t("page.chart"), title, self.scope, self.numbers or self.subtitle)
 
     def reworded(
@@ -148,9 +147,11 @@ def in_numbers(rows: pd.DataFrame, key: str, first: pd.Series | None = None) -> 
     return joined(t("plots.alt_some", k=len(chosen), n=len(rows)) if len(chosen) < len(rows) else "", *said)
 
 
-def _stopped_once(sentence: str) -> str:
-    """A sentence without our full stop, if the user's words in it end with a mark of their own."""
-    return re.sub(r"(?<=[.?!。？！])[.。]$", "", sentence)
+def _framed(key: str, text: str) -> str:
+    """A text in the wording `key`, less that wording's full stop if the text ends with a mark of its own."""
+    sentence = t(key, text=text)
+    adds_a_stop = t(key, text="").endswith((".", "。"))
+    return sentence[:-1] if adds_a_stop and text.endswith(tuple(".?!。？！")) else sentence
 
 
 def _counts(rows: pd.DataFrame, once: Sequence[str]) -> pd.Series:
