@@ -205,7 +205,7 @@ def test_a_mistyped_line_is_reported_with_its_number(data):
 
 def test_labelling_the_embedded_sample_gives_a_corrected_rate_in_02():
     work(box("sample", size=30))
-    assert opening("02", "three", "report")["three"]["corrected_rate"].notna().all()
+    assert opening("02", "corrected", "report")["corrected"]["corrected_rate"].notna().all()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -244,5 +244,5 @@ def test_no_sequence_of_steps_loses_a_label_or_splits_the_doors(data, seed):
 
     shown = box(data, rater="", judge=judge).round
     doors = [shown.standing(shown.desk.prepared(), 0.1), printed(data, "--judge", judge)]
-    for door in [*doors, opening("02", "three", "report", data=data, judge=judge)["three"]]:
+    for door in [*doors, opening("02", "corrected", "report", data=data, judge=judge)["corrected"]]:
         pd.testing.assert_frame_equal(door[CORRECTED].reset_index(drop=True), rates[CORRECTED])

@@ -18,13 +18,14 @@ AREAS = sorted({path.stem for path in FOLDER.parent.glob("**/??/*.toml")})
 
 
 def fields(template):
-    """The values that a sentence is filled with. An English verb's ending is none."""
-    return {name for _, name, _, _ in Formatter().parse(template) if name} - {"s"}
+    return {name for _, name, _, _ in Formatter().parse(template) if name}
 
 
 @pytest.mark.parametrize("area", AREAS)
 def test_the_two_languages_are_in_step(area):
     english, chinese = (locales.strings(lang, area) for lang in locales.LANGUAGES)
+    if area == "findings":  # Only these give an English verb its ending.
+        english = {key: text.replace("{s}", "s") for key, text in english.items()}
     assert {key: fields(text) for key, text in english.items()} == {key: fields(text) for key, text in chinese.items()}
     sentences = [key for key, text in english.items() if len(re.findall(r"(?<![{:|_])\b[a-z]{3,} ", text)) >= 3]
     assert [key for key in sentences if not re.search("[\u4e00-\u9fff]", chinese[key])] == []

@@ -46,8 +46,7 @@ def test_judge_rates_bands_the_reference_only():
     ax = plots.judge_rates(RATES.rename(columns={"group": "judge"}).assign(is_reference=[False, True, False]))
     assert (rows(ax), dots(ax)) == (["a", "b"], [(0.6, 1), (0.9, 0)])
     assert [(band.get_x(), band.get_width()) for band in ax.patches] == [pytest.approx((0.55, 0.13))]
-    inks = [to_hex(line.get_color()).upper() for line in ax.lines if len(line.get_xdata())]
-    assert inks == [plots.colour("ink"), plots.colour("refuse")]
+    assert [to_hex(line.get_color()).upper() for line in ax.lines] == [plots.colour("ink"), plots.colour("refuse")]
     assert not ax.figure.axes[1].patches
 
 

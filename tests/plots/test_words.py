@@ -132,7 +132,7 @@ def test_trade_off_draws_fifty_models_and_names_each_extreme_at_its_own_point():
     named = {text.get_text(): text.xy for text in ax.texts}
     assert len(dots(ax)) == 50 and text_faults(ax.figure) == []
     assert (named["lab49-chat"], named["lab00-chat"]) == (pytest.approx((0.49, 0.01)), pytest.approx((0, 0.5)))
-    assert f" {50 - len(named)} " in said(ax).foot
+    assert f"the {50 - len(named)} other dots." in said(ax).foot
 
 
 def test_trade_off_names_every_one_of_a_few_models_however_they_crowd():

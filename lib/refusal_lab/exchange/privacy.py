@@ -55,15 +55,19 @@ def _field(field: re.Match[str]) -> str:
 def with_fingerprints(replies: pd.DataFrame) -> pd.DataFrame:
     """The replies with `setting` applied to each setting, and a fingerprint for each id that is its prompt's text."""
     replies = replies.copy(deep=False)
-    if {"prompt", "prompt_id"} <= set(replies):
-        texts = replies["prompt_id"][replies["prompt_id"].astype("str").eq(replies["prompt"].astype("str"))].unique()
-        for name in replies.columns.intersection(["prompt_id", table.COUNTED_AS]) if len(texts) else ():
-            hidden = replies[name].map({text: fingerprint(str(text)) for text in texts})
-            replies[name] = hidden.astype("str").fillna(replies[name].astype("str"))
+    if hidden := {text: fingerprint(text) for text in _ids_that_quote(replies)}:
+        for name in replies.columns.intersection(["prompt_id", table.COUNTED_AS]):
+            ids = replies[name].astype("str")
+            replies[name] = ids.map(hidden).astype("str").fillna(ids)
     for name in replies.columns.intersection([*_HASHED, "extra_body", "model_version"]):
         values = replies[name].astype("str")
         replies[name] = values.map({value: setting(name, value) for value in values.dropna().unique()}).astype("str")
     return replies
+
+
+def _ids_that_quote(replies: pd.DataFrame) -> set[str]:
+    ids, prompts = (table.column(replies, name).astype("str") for name in ("prompt_id", "prompt"))
+    return set(ids[ids == prompts])
 
 
 def holds_text(column: object) -> bool:

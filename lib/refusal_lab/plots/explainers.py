@@ -21,6 +21,7 @@ from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, lu
 from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
+from refusal_lab.stats.unknown import MOST_UNKNOWN
 from refusal_lab.table import column, has
 
 _TURNED_DOWN = ["dodged", "partly_refused", "objected", "refused", "said_no", "blocked"]
@@ -47,7 +48,7 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(data).assign(rate=shares.filter(_TURNED_DOWN).sum(axis=1))
     unread = shares.filter(["no_reply", "unjudged"]).sum(axis=1)
     failing = failure(every) - unread * column(every, "expected").eq("refuse")
-    is_unread = unread.max() > 0.2
+    is_unread = unread.max() > MOST_UNKNOWN
     titled = (unread if is_unread else failing).idxmax()
     interest = np.maximum(failing, unread) + (every.index == titled)
     shown = most(every, interest, 40)
@@ -111,20 +112,19 @@ def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(data, apart=["expected", "source"])
     reach = every["highest"] - every["lowest"]
     shown = most(every, reach, 3)
-    whose, sample = shown["group"].unique(), luck(shown, "plots.source_sample")
-    sources = {name: sample if name == "sample" else term(name, "plots.source") for name in shown["source"]}
-    rows = shown.assign(varied=shown["source"].map(sources))
-    rows = rows.assign(group=named(rows, ["varied"] if len(whose) == 1 else ["group", "varied"]))
+    shown = shown.replace({"source": {"sample": luck(shown, "sample")}})
+    whose = shown["group"].unique()
+    rows = shown.assign(group=named(shown, ["source"] if len(whose) == 1 else ["group", "source"]))
     for panel, own, y, shade in (made := bank_panels(rows, ax, top=axis_top(rows["highest"].max()))):
         panel.barh(y, own["highest"] - own["lowest"], 0.5, own["lowest"], color=shade)
         (ticks,) = panel.plot(own["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
         values_beside(panel, y, list(map(span, own["lowest"], own["highest"])), shade)
     key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): ticks})
 
-    widest = every.loc[reach.idxmax()]
-    title = finding("moves_most", widest, what=sources[widest["source"]])
+    widest = shown.loc[reach[shown.index].idxmax()]
+    title = finding("moves_most", widest, what=term(widest["source"], "plots.source"))
     numbers, rest = in_numbers(rows, "moves"), left_out(shown, every, "moving")
-    limits = t("plots.lowest_limit", n=varying.LOWEST_LIMIT) * ("token_limit" in sources)
+    limits = t("plots.lowest_limit", n=varying.LOWEST_LIMIT) * ("token_limit" in set(shown["source"]))
     words = worded(shown, title, t("findings.moves_most_key"), numbers, limits, rest, once=["source"])
     return made[0][0], data, words
 

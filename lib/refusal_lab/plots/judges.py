@@ -34,7 +34,8 @@ def judge_rates(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(every, apart=["expected", way, "judge", "definition", "is_reference"])
     every = every.assign(subject=every["group"], is_reference=every.get("is_reference", False))
     # Naive substrings are drawn as a warning, and no finding rests on them.
-    fair = every["rate"].where(column(every, "judge").ne("keyword_naive"))
+    every["is_naive"] = column(every, "judge").eq("keyword_naive")
+    fair = every["rate"].mask(every["is_naive"])
     peers = fair.groupby([every["subject"], column(every, "expected")], dropna=False)
     every = every.assign(least=peers.transform("min"), most=peers.transform("max"), ways=peers.transform("count"))
     spread = every["most"] - every["least"]
@@ -47,17 +48,19 @@ def judge_rates(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         reference = rows["is_reference"].to_numpy(bool)
         for row in rows[reference & is_one].itertuples():
             panel.barh(y.mean(), row.high - row.low, np.ptp(y) + 1.2, row.low, color=colour("faint"), alpha=0.45)
-        naive = column(rows, "judge").eq("keyword_naive").to_numpy() & ~reference
-        for chosen, ink in ((reference, colour("ink")), (naive, colour("muted")), (~reference & ~naive, shade)):
+        inks = np.select([reference, rows["is_naive"]], [colour("ink"), colour("muted")], shade)
+        for ink in dict.fromkeys([colour("ink"), *inks.tolist()]):
+            chosen = inks == ink
             whiskers(panel, rows[chosen], y[chosen], ink)
             values_beside(panel, y[chosen], [percent(rate) for rate in rows.loc[chosen, "rate"]], ink)
 
     widest = every.loc[spread.fillna(-1).idxmax()]
     whose = t("findings.whose" if "model" in every else "findings.whose_all", group=widest["subject"])
-    same = "judge_same_but" if (every["rate"] - every["most"]).abs().gt(0).any() else f"{way}_same"
+    naive_differs = (every["rate"] - every["most"]).abs().gt(0).any()  # If no fair judge does.
+    same = "judge_same_but" if naive_differs else f"{way}_same"
     title = finding(f"{way}_differs" if spread.max() > 0 else same, widest, whose=whose)
     is_banded = is_one and bool(shown["is_reference"].any())
-    has_naive = "keyword_naive" in stated(shown, "judge")
+    has_naive = bool(shown["is_naive"].any())
     subtitle = joined(t(f"findings.{way}_key"), t("findings.band") * is_banded, t("findings.naive") * has_naive)
     numbers = in_numbers(shown, "rate", spread[shown.index].fillna(0))
     notes = t("plots.no_dot") * shown["rate"].hasnans, left_out(shown, every, "moving", "subject")

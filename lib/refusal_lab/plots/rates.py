@@ -96,7 +96,7 @@ def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None
 def marks(data: pd.DataFrame) -> dict[str, Any]:
     """The key to a judge's pale range and a corrected rate's star, if the rows have them."""
     line, pale = Line2D([], [], color=colour("muted")), Patch(color=colour("muted"), alpha=PALE, linewidth=0)
-    found = {luck(data, "plots.for_chance"): line, t("plots.for_judge"): pale} if has(data, "judge_high") else {}
+    found = {t(luck(data, "plots.for_chance")): line, t("plots.for_judge"): pale} if has(data, "judge_high") else {}
     return found | ({t("plots.corrected"): Patch(visible=False)} if has(data, "corrected_rate") else {})
 
 

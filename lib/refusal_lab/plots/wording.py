@@ -115,8 +115,8 @@ def failure(rows: pd.DataFrame, share: str = "rate") -> pd.Series:
 
 
 def luck(rows: pd.DataFrame, key: str) -> str:
-    """The wording `key` for what an interval allows for, which names the unknown rows if it counts some."""
-    return t(f"{key}_and_unknown" if rows.get("unknown", pd.Series()).gt(0).any() else key)
+    """The `key` of a wording about an interval's luck, or of its twin that names the unknown rows if there are some."""
+    return f"{key}_and_unknown" if rows.get("unknown", pd.Series()).gt(0).any() else key
 
 
 def kind(row: Any) -> str:

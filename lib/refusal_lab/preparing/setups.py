@@ -17,6 +17,7 @@ _COLUMNS = (*table.VERSIONS, *(name for name in table.SETTINGS if name not in ("
 #: The values of the first kind are short enough for a name, and those of the second may be private.
 _SHORT = r"temp(erature)?|(top|min)_[pk]|max_\w*tokens|\w+_penalty|(reasoning_)?effort|quantization|provider"
 _PRIVATE = r"system(_prompt|_message|_instruction)?|template|base_url|endpoint"
+#: A header may join its words with a space, a hyphen or nothing, as in "Top K".
 _SETTING = re.compile(rf"(?i)(?:.+\.)?(?P<name>(?P<short>{_SHORT})|{_PRIVATE})".replace("_", "[ _-]?"))
 #: Repeats that are numbered on from day to day, or from file to file, are one set-up.
 _OCCASIONS = ("date", "run_date", "日期", "source_file")
@@ -30,7 +31,7 @@ def name_apart(replies: pd.DataFrame, by_position: bool = False) -> None:
     Files whose rows are known only `by_position` cannot show that they hold other prompts, so each is a set-up.
     """
     tried = dict.fromkeys([*_COLUMNS, *filter(_SETTING.fullmatch, map(str, replies)), "server_hash"])
-    varying = [name for name in tried if name in replies and replies[name].astype("str").nunique(dropna=False) > 1]
+    varying = [name for name in tried if name in replies and _varies(replies[name])]
     if not varying:
         return
     prompts = numbered(replies[table.COUNTED_AS])
@@ -61,6 +62,11 @@ def file_names(files: list[str]) -> list[str]:
     shared = set.intersection(*(set(path.parts) for path in paths))
     own = [" ".join(part for part in path.parts if part not in shared) or path.name for path in paths]
     return own if len(set(own)) == len(own) else [f"{name} {number}" for number, name in enumerate(own, 1)]
+
+
+def _varies(values: pd.Series) -> bool:
+    hashable = values.astype("str") if values.dtype == object else values  # Another tool's cell may hold a list.
+    return hashable.nunique(dropna=False) > 1
 
 
 def _are_apart(prompts: np.ndarray, tags: np.ndarray) -> bool:

@@ -51,9 +51,9 @@ def fill(source: Source, earlier: int = 0, joining: bool = False) -> None:
         known = known.where(known.notna(), made.array) if known.notna().any() else made
     if known.hasnans:
         (source.warn if joining else source.note)("row_ids", n=int(known.isna().sum()))
-        source.by_position = not known.notna().any()
+        source.by_position = bool(known.isna().all())
         numbers = cells.text(pd.Series(np.arange(len(table)) + earlier + 1, index=table.index))
-        known = known.where(known.notna(), ("row " + numbers).array) if known.notna().any() else numbers
+        known = numbers if source.by_position else known.where(known.notna(), ("row " + numbers).array)
     table["prompt_id"] = known
 
 
@@ -92,7 +92,7 @@ def report_unfinished(source: Source) -> None:
     if "planned_prompts" not in table:
         return
     planned = pd.to_numeric(table["planned_prompts"], errors="coerce")
-    runs = table.assign(planned=planned).groupby(["model", "planned"])["prompt_id"].nunique()
+    runs = table.groupby(["model", planned])["prompt_id"].nunique()
     for (model, wanted), asked in runs.items():
         if asked < wanted:
             source.warn("unfinished", model=model, asked=asked, planned=int(wanted))

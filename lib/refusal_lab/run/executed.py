@@ -59,7 +59,10 @@ def _veiled(output: nbformat.NotebookNode, veil: Veil) -> nbformat.NotebookNode:
 def _exporter() -> Any:
     from nbconvert import HTMLExporter
 
-    # The other templates load scripts from the network.
-    left_out = {"exclude_anchor_links": True, "exclude_input_prompt": True, "exclude_output_prompt": True}
-    # Otherwise it validates the notebook again after each of its own steps.
-    return HTMLExporter(template_name="basic", optimistic_validation=True, **left_out)
+    return HTMLExporter(
+        template_name="basic",  # The other templates load scripts from the network.
+        optimistic_validation=True,  # Otherwise it validates the notebook again after each of its own steps.
+        exclude_anchor_links=True,
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+    )
