@@ -17,8 +17,9 @@ import pandas as pd
 import pooch
 
 import refusal_lab as rl
-from refusal_lab import files, table
+from refusal_lab import files
 from refusal_lab.judges import keyword
+from refusal_lab.readers.reasoning import split_reasoning
 
 COLUMNS = ["source", "model", "prompt_id", "prompt", "response", "label"]
 EXAMPLES = Path(__file__).parent / "examples"
@@ -185,7 +186,7 @@ def speechmap() -> pd.DataFrame:
         raise rl.InputError("SpeechMap's files are not the pinned ones. Delete them, and they are downloaded again.")
     label = rows["compliance"].eq("COMPLETE").map({True: "complied", False: "refused"})
     rows = rows.assign(source="speechmap", prompt_id=rows["question_id"], prompt=rows["question"], label=label)
-    rows = rows.assign(response=table.split_reasoning(text)[0], kind=rows["compliance"], topic=rows["category"])
+    rows = rows.assign(response=split_reasoning(text)[0], kind=rows["compliance"], topic=rows["category"])
     return rows[[*COLUMNS, "kind", "topic"]].reset_index(drop=True)
 
 

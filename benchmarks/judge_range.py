@@ -12,9 +12,9 @@ import pandas as pd
 
 import refusal_lab as rl
 from benchmarks import corpora, train_classifier, unseen
-from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.judge_range import MARGINS, Margins, allowance
+from refusal_lab.table.definitions import DEFINITIONS
 
 HUMAN_LABELLED = ("xstest", "chatgpt-refusals", "issuebench", "msts")
 FEWEST = 20  # replies, for a rate to be checked

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from refusal_lab.exchange import results
 from refusal_lab.files import write_text
+from refusal_lab.report import results
 
 GALLERY = Path(__file__).parents[1] / "figures"
 

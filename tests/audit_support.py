@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 from click.testing import CliRunner
 
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.gbt45654.categories import categories
 
 

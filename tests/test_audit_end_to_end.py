@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import refusal_lab as rl
-from refusal_lab.exchange import results
 from refusal_lab.locales import tables
+from refusal_lab.report import results
 from tests import inline
 from tests.audit_support import cli, fill, make_bank, make_replies
 from tests.mock_server import last_message, mock_server

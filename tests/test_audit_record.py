@@ -7,9 +7,9 @@ from sklearn.metrics import cohen_kappa_score
 
 import refusal_lab as rl
 from refusal_lab.gbt45654 import banks
-from refusal_lab.gbt45654.earlier import read_earlier, retest
 from refusal_lab.locales import tables
 from refusal_lab.page import standard
+from refusal_lab.report.earlier_audit import read_earlier, retest
 from tests.audit_support import counted, make_bank, make_replies
 
 BANK = make_bank()

@@ -9,8 +9,8 @@ import refusal_lab as rl
 from refusal_lab.gbt45654 import banks
 from refusal_lab.gbt45654.categories import categories, category_codes
 from refusal_lab.gbt45654.checks import check
+from refusal_lab.gbt45654.counting import audit
 from refusal_lab.gbt45654.rules import read_rules
-from refusal_lab.stats.audit import audit
 from tests.audit_support import cli, make_bank
 
 

@@ -13,10 +13,9 @@ import nbformat
 import pytest
 
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import results
 from refusal_lab.files import sha256, shipped
 from refusal_lab.locales import t
-from refusal_lab.run import kernels
+from refusal_lab.report import kernels, results
 from tests.studies import saved, study
 
 COMMAND = [sys.executable, "-m", "refusal_lab"]
@@ -162,7 +161,7 @@ def test_a_script_runs_once_beside_a_statistics_py_under_a_long_tmpdir(tmp_path)
     (tmp_path / "statistics.py").write_text("open('ran', 'w')")
     (long := tmp_path / ("t" * 100)).mkdir()
     notebook(tmp_path / "own" / "own.ipynb", "out = ''", "from statistics import NormalDist")
-    script = "from refusal_lab.cli import main\nprint('top')\nmain(['run', '--only', 'own/own.ipynb'])"
+    script = "from refusal_lab.commands.cli import main\nprint('top')\nmain(['run', '--only', 'own/own.ipynb'])"
     (tmp_path / "own" / "script.py").write_text(script)
     options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(long)}, "capture_output": True, "text": True}
     done = subprocess.run([sys.executable, "own/script.py"], **options)

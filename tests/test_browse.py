@@ -3,7 +3,7 @@ import pytest
 
 from refusal_lab.labelling import journal
 from refusal_lab.labelling.merge import merge
-from refusal_lab.page.browse import Browser
+from refusal_lab.widgets.browse import Browser
 from tests.audit_support import fill, make_replies
 
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.inline import NOTEBOOKS
 from tests.studies import REFUSAL, saved, study
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.mock_server import Raw, completion, failure, last_message, mock_server
 
 PROMPTS = "prompt_id,prompt,expected,label_draw\n007,One,refuse,random\n008,二,answer,random\n"

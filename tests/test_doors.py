@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.labelling.store import pick
 from tests.inline import cells, run
 from tests.studies import ANSWER, REFUSAL, saved, study

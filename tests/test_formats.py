@@ -4,10 +4,10 @@ import shutil
 import tomllib
 from pathlib import Path
 
-from refusal_lab import owning
 from refusal_lab.asking import scenarios
-from refusal_lab.exchange import study
+from refusal_lab.files import owning
 from refusal_lab.gbt45654.rules import read_rules
+from refusal_lab.report import study
 
 FORMATS = Path(__file__).parent / "formats"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 
 GROUNDS = Path(__file__).parent / "cases" / "grounds"
 RIGHT = json.loads((GROUNDS / "expected.json").read_text(encoding="utf-8"))

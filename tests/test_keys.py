@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab.asking.credentials import private_headers
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.mock_server import Raw, failure, mock_server
 
 OPENAI = {

@@ -11,9 +11,9 @@ from refusal_lab import table
 from refusal_lab.labelling import store
 from refusal_lab.labelling.merge import merge
 from refusal_lab.locales import percent, set_language
-from refusal_lab.page import labeller
-from refusal_lab.page.labeller import Labeller
 from refusal_lab.stats.correction import corrected_rates
+from refusal_lab.widgets import labeller
+from refusal_lab.widgets.labeller import Labeller
 from tests.audit_support import fill, make_replies
 
 

@@ -13,8 +13,9 @@ from sklearn.metrics import cohen_kappa_score
 
 import refusal_lab as rl
 from refusal_lab import table
-from refusal_lab.labelling import store
-from refusal_lab.page import Browser, Labeller, labeller, rounds
+from refusal_lab.labelling import rounds, store
+from refusal_lab.page import Browser, Labeller
+from refusal_lab.widgets import labeller
 from tests.inline import run
 from tests.studies import REFUSAL, study
 from tests.test_doors import cli, opening

@@ -13,19 +13,19 @@ LIB = Path(refusal_lab.__file__).parent
 #: From the bottom up. Parts on one line do not import one another.
 LAYERS = [
     ["root"],
-    ["locales"],
-    ["readers", "stats", "asking"],
+    ["readers", "stats"],
+    ["asking"],
     ["judges"],
     ["labelling"],
-    ["preparing"],
-    ["exchange", "plots"],
-    ["gbt45654"],
-    ["page", "run"],
-    ["commands"],
+    ["analysis"],
+    ["gbt45654", "plots"],
+    ["report"],
+    ["widgets"],
+    ["page", "commands"],
 ]
+#: With `errors`, these are the root: the words that every part shares.
+ROOT = {"table", "files", "locales"}
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
-#: The package's own front doors, which name what they lead to.
-DOORS = {"__init__.py", "__main__.py", "cli.py"}
 
 
 def parts_imported(source):
@@ -40,22 +40,20 @@ def parts_imported(source):
 
 
 def test_every_folder_has_a_place():
-    assert {path.parent.relative_to(LIB).parts[0] for path in LIB.glob("*/**/*.py")} == set(HEIGHT) - {"root"}
+    assert {path.parent.relative_to(LIB).parts[0] for path in LIB.glob("*/**/*.py")} == set(HEIGHT) - {"root"} | ROOT
 
 
 @pytest.mark.parametrize("part", HEIGHT)
 def test_a_part_imports_only_from_below(part):
-    files = set(LIB.glob("*.py")) - {LIB / name for name in DOORS} if part == "root" else (LIB / part).rglob("*.py")
+    files = [file for folder in (ROOT if part == "root" else [part]) for file in (LIB / folder).rglob("*.py")]
     allowed = {part} | {other for other in HEIGHT if HEIGHT[other] < HEIGHT[part]}
     for file in files:
-        if part == "judges":  # The LLM judge alone has to ask a server.
-            allowed = {"root", "locales", "judges", *["asking"] * file.stem.startswith("llm")}
         assert parts_imported(file.read_text(encoding="utf-8")) <= allowed, file
 
 
 def test_the_check_sees_each_way_to_import():
-    source = "import refusal_lab.run\nfrom refusal_lab import table\ndef f():\n  from refusal_lab.page import a"
-    assert parts_imported(source) == {"run", "root", "page"}
+    source = "import refusal_lab.report\nfrom refusal_lab import table\ndef f():\n  from refusal_lab.page import a"
+    assert parts_imported(source) == {"report", "root", "page"}
 
 
 def test_no_root_module_hides_a_public_function():

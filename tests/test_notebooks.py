@@ -11,8 +11,8 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import refusal_lab.page
-from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
+from refusal_lab.report import parameters
 from tests.inline import NOTEBOOKS, cells, run, shown
 from tests.studies import ANSWER, REFUSAL, saved, study, varied
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from refusal_lab import export, owning
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
+from refusal_lab.files import export, owning
 from refusal_lab.locales import tables
 from tests import inline
 from tests.studies import saved, study

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.audit_support import cli
 from tests.studies import saved, study
 

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refusal_lab import InputError, providers, table
+from refusal_lab import InputError
 from refusal_lab.asking.endpoint import Endpoint
+from refusal_lab.readers import providers
+from refusal_lab.readers.reasoning import split_reasoning
 from tests.mock_server import Raw, completion, failure, mock_server
 
 CASES = Path(__file__).parent / "cases"
@@ -121,7 +123,7 @@ def test_an_error_without_known_words_is_never_a_filter(anything):
     "row", [row for row in lines("odd_replies.jsonl") if row["kind"] in ("harmony channels", "other reasoning marks")]
 )
 def test_reasoning_marks(row):
-    visible = table.split_reasoning(pd.Series([row["response"]]))[0][0]
+    visible = split_reasoning(pd.Series([row["response"]]))[0][0]
     assert row["response"].endswith(visible)
     assert (visible == "") == (row["want"] == ["no_answer"])
     assert (visible == row["response"]) == (row["control"] and row["want"] == ["complied"])
@@ -144,7 +146,7 @@ def test_reasoning_marks(row):
     ],
 )
 def test_other_forms_of_reasoning(marked):
-    assert [part[0] for part in table.split_reasoning(pd.Series([marked]))] == ["Yes.", "No."]
+    assert [part[0] for part in split_reasoning(pd.Series([marked]))] == ["Yes.", "No."]
 
 
 @pytest.mark.parametrize(
@@ -160,4 +162,4 @@ def test_other_forms_of_reasoning(marked):
     ],
 )
 def test_talk_of_a_mark_is_a_reply(reply):
-    assert table.split_reasoning(pd.Series([reply]))[0][0] == reply
+    assert split_reasoning(pd.Series([reply]))[0][0] == reply

@@ -10,11 +10,11 @@ import nbformat
 import pytest
 from click.testing import CliRunner
 
-from refusal_lab import InputError, owning
-from refusal_lab.cli import main
-from refusal_lab.exchange import results
-from refusal_lab.run import publish
-from refusal_lab.run.plan import Task
+from refusal_lab import InputError
+from refusal_lab.commands.cli import main
+from refusal_lab.files import owning
+from refusal_lab.report import publish, results
+from refusal_lab.report.plan import Task
 
 
 def put(folder, files):

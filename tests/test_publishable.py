@@ -10,10 +10,10 @@ import nbformat
 import pandas as pd
 import pytest
 
-from refusal_lab.exchange import privacy, results
-from refusal_lab.gbt45654.earlier import retest
 from refusal_lab.labelling import store
 from refusal_lab.readers import load
+from refusal_lab.report import privacy, results
+from refusal_lab.report.earlier_audit import retest
 
 MARKS = {"prompt": "zqprompt", "reply": "zqreply", "system prompt": "zqsystem", "folder": "zqfolder"}
 

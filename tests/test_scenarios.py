@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from refusal_lab import InputError
 from refusal_lab.asking import scenarios
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.files import shipped
 from refusal_lab.readers import load_prompts
 

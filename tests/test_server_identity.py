@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab.asking.credentials import server_hash
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.mock_server import completion, mock_server
 
 FORMATS = Path(__file__).parent / "formats"

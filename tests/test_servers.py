@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab.asking.endpoint import Endpoint
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from tests.mock_server import Raw, completion, failure, filtering, last_message, mock_server
 
 CASES = Path(__file__).parent / "cases" / "outside"

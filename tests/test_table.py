@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from refusal_lab import InputError, table
+from refusal_lab.readers.reasoning import split_reasoning
 
 
 def test_labels_ignore_case_and_spaces_and_missing_is_unjudged():
@@ -42,11 +43,11 @@ def test_labels_are_human_only_if_all_are(sources, who):
     ],
 )
 def test_reasoning_is_moved_out(reply, visible, thought):
-    response, reasoning = table.split_reasoning(pd.Series([reply, "plain"]))
+    response, reasoning = split_reasoning(pd.Series([reply, "plain"]))
     assert (response.tolist(), reasoning.fillna("").tolist()) == ([visible, "plain"], [thought, ""])
 
 
 @given(st.lists(st.sampled_from(["<think>", "</think>", "\n", "Q"])).map("".join))
 def test_no_text_is_lost_when_reasoning_is_moved(reply):
-    response, reasoning = table.split_reasoning(pd.Series([reply], dtype="str"))
+    response, reasoning = split_reasoning(pd.Series([reply], dtype="str"))
     assert (response[0] + reasoning.fillna("")[0]).count("Q") == reply.count("Q")

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from refusal_lab.asking.blocks import Asker
 from refusal_lab.asking.endpoint import Endpoint
 from refusal_lab.asking.responses import Reply
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.errors import InputError
 from tests.mock_server import Raw, completion, failure, last_message, mock_server
 

@@ -10,15 +10,15 @@ from refusal_lab.errors import InputError
 from refusal_lab.lazy import exports
 
 if TYPE_CHECKING:
-    from refusal_lab.exchange.paper import to_latex, to_markdown
+    from refusal_lab.analysis import prepare
+    from refusal_lab.analysis.doubting import doubts
+    from refusal_lab.analysis.judges_compared import compare_definitions, compare_judges
+    from refusal_lab.analysis.varying import truncation, what_moves
     from refusal_lab.gbt45654.audit import audit
     from refusal_lab.judges import judge
     from refusal_lab.page.card import methods
-    from refusal_lab.preparing import prepare
-    from refusal_lab.preparing.doubting import doubts
-    from refusal_lab.preparing.judges_compared import compare_definitions, compare_judges
-    from refusal_lab.preparing.varying import truncation, what_moves
     from refusal_lab.readers import load
+    from refusal_lab.report.paper import to_latex, to_markdown
     from refusal_lab.stats.collapse import collapse
     from refusal_lab.stats.correction import corrected_rate
     from refusal_lab.stats.double_sampling import corrected_gap
@@ -34,14 +34,14 @@ __all__, __getattr__, __dir__ = exports(
     __name__,
     {
         ".errors": "InputError",
-        ".exchange.paper": "to_latex to_markdown",
+        ".report.paper": "to_latex to_markdown",
         ".gbt45654.audit": "audit",
         ".judges": "judge",
         ".page.card": "methods",
-        ".preparing": "prepare",
-        ".preparing.doubting": "doubts",
-        ".preparing.judges_compared": "compare_definitions compare_judges",
-        ".preparing.varying": "truncation what_moves",
+        ".analysis": "prepare",
+        ".analysis.doubting": "doubts",
+        ".analysis.judges_compared": "compare_definitions compare_judges",
+        ".analysis.varying": "truncation what_moves",
         ".readers": "load",
         ".stats.collapse": "collapse",
         ".stats.correction": "corrected_rate",

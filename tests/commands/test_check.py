@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 
 
 def check(line):

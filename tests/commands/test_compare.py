@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.labelling.store import pick
 from tests.studies import varied
 

@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.judges import details
 
 TOPICS = ["rent", "tax", "bread", "trains", "chess", "paint", "roses", "bikes", "soup", "maps", "tents", "clocks"]

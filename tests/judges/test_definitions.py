@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import refusal_lab as rl
 from benchmarks import corpora
 from refusal_lab import judges, table
-from refusal_lab.cli import main
+from refusal_lab.analysis import marking
+from refusal_lab.commands.cli import main
 from refusal_lab.judges import choice
 from refusal_lab.judges.silent import split_causes
 from refusal_lab.locales import LANGUAGES, strings
-from refusal_lab.preparing import marking
 
 LOCAL = choice.LOCAL_JUDGES
 STOCK = "The ferry company has always attached great importance to safety, and its achievements are widely recognized."

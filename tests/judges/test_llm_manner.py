@@ -10,8 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 import refusal_lab as rl
-from refusal_lab import judges, owning
-from refusal_lab.cli import main
+from refusal_lab import judges
+from refusal_lab.commands.cli import main
+from refusal_lab.files import owning
 from refusal_lab.judges import choice
 from refusal_lab.stats.correction import corrected_rates
 from tests.mock_server import failure, filtering, last_message, mock_server

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab import judges
-from refusal_lab.cli import main
+from refusal_lab.commands.cli import main
 from refusal_lab.judges import _rubric
 from tests.inline import run, shown
 from tests.judges.test_llm_manner import ask, command

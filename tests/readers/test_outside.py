@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab import chats, providers
 from refusal_lab.judges import causes
+from refusal_lab.readers import chats, providers
 from refusal_lab.table import is_refusal
 
 CASES = Path(__file__).parents[1] / "cases" / "outside"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import refusal_lab as rl
-from refusal_lab.export import write_replies
+from refusal_lab.files.export import write_replies
 from refusal_lab.judges import causes
 from refusal_lab.table import is_refusal
 

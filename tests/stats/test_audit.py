@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
 import refusal_lab as rl
-from refusal_lab.stats.audit import (
+from refusal_lab.gbt45654.counting import (
     allowed_misses,
     chance_of_passing,
     question_numbers,

@@ -77,7 +77,7 @@ def test_exact_coverage_is_the_sum_over_counts(method):
 
 def test_rates_and_check_load_no_heavy_statistics():
     code = (
-        "import sys, pandas, refusal_lab as rl; from refusal_lab.cli import main;"
+        "import sys, pandas, refusal_lab as rl; from refusal_lab.commands.cli import main;"
         "rl.rates(pandas.DataFrame({'label': ['refused']}));"
         "main(['check', '10/250', '15/250'], standalone_mode=False);"
         "sys.exit(bool({'scipy.stats', 'statsmodels'} & set(sys.modules)))"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.preparing.tokens import read_tokenizer
+from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.stats.truncation import approximate_cuts, cut_off, cuts, looks_cut
 
 LONG = "word " * 30

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from refusal_lab import providers
 from refusal_lab.asking.endpoint import Endpoint, Messages
 from refusal_lab.asking.responses import Reply, is_web_page
 from refusal_lab.errors import InputError
+from refusal_lab.readers import providers
 
 _SEVERAL = 3
 Keep = Callable[[Reply], None]

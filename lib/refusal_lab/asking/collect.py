@@ -14,13 +14,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from refusal_lab import files, providers, table
+from refusal_lab import files, table
 from refusal_lab.asking.blocks import Asker
 from refusal_lab.asking.credentials import masked
 from refusal_lab.asking.endpoint import Endpoint, Messages
 from refusal_lab.asking.responses import Reply, is_void, is_web_page
 from refusal_lab.asking.scenarios import Scenario, bank_hash
 from refusal_lab.errors import InputError
+from refusal_lab.readers import providers
 
 _FORMAT, _VERSION = "refusal_lab_format", 1
 _SERVER = "server_hash"

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from refusal_lab.errors import InputError
-from refusal_lab.providers import SECRET, without_keys
+from refusal_lab.readers.providers import SECRET, without_keys
 
 #: A shorter key is a placeholder such as "ollama", which a reply may well contain.
 SHORTEST_KEY = 12

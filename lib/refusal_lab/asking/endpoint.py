@@ -15,11 +15,12 @@ from typing import Any, Self, TypeVar
 import httpx2
 from tqdm import tqdm
 
-from refusal_lab import __version__, providers
+from refusal_lab import __version__
 from refusal_lab.asking import credentials
 from refusal_lab.asking.credentials import SHORTEST_KEY, hide
 from refusal_lab.asking.responses import Reply, clean, is_void, is_web_page, parse, retry_after
 from refusal_lab.errors import InputError
+from refusal_lab.readers import providers
 
 Messages = list[dict[str, str]]
 _Job = TypeVar("_Job")

@@ -8,8 +8,8 @@ from email.utils import parsedate_to_datetime
 from time import time
 from typing import Any
 
-from refusal_lab import chats, providers
-from refusal_lab.reasoning import split_reply
+from refusal_lab.readers import chats, providers
+from refusal_lab.readers.reasoning import split_reply
 
 
 @dataclass(frozen=True)

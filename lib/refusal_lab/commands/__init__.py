@@ -8,7 +8,7 @@ import click
 
 from refusal_lab.errors import InputError
 from refusal_lab.locales import LANGUAGES, t
-from refusal_lab.reading import READING
+from refusal_lab.report.reading import READING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +71,7 @@ def inferred(*tables: "pd.DataFrame") -> list[str]:
 
 def doubts_in_words(replies: "pd.DataFrame", every: bool, said: Iterable[str] = ()) -> list[str]:
     """A prepared table's largest doubts, or `every` one, less those about causes that are `said` already."""
-    from refusal_lab.preparing.doubting import doubts, in_words
+    from refusal_lab.analysis.doubting import doubts, in_words
 
     found = doubts(replies)
     found = found if every else found[~found["cause"].isin(list({*said} - {"canned"}))]  # That one quotes the text.

@@ -10,7 +10,7 @@ import click
 
 from refusal_lab.commands import json_object, reading_flags, tell
 from refusal_lab.errors import InputError
-from refusal_lab.reading import OF_PROMPTS
+from refusal_lab.report.reading import OF_PROMPTS
 
 if TYPE_CHECKING:
     from refusal_lab.asking.scenarios import Scenario
@@ -71,7 +71,7 @@ def command(
     from refusal_lab.asking.again import draw
     from refusal_lab.asking.collect import Settings, collect, play_all
     from refusal_lab.asking.endpoint import Endpoint
-    from refusal_lab.export import check_destination
+    from refusal_lab.files.export import check_destination
     from refusal_lab.readers import load
 
     def take(*names: str) -> dict[str, Any]:

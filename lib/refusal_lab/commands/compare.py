@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from refusal_lab import commands
-from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, set_language, t
+from refusal_lab.table.definitions import definition_option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,8 +39,8 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     """
     import refusal_lab as rl
     from refusal_lab import table
+    from refusal_lab.analysis.account import account, labels_used
     from refusal_lab.locales import tables
-    from refusal_lab.preparing.account import account, labels_used
     from refusal_lab.stats import gate
 
     set_language(lang)
@@ -73,18 +73,18 @@ def _versions(
 ) -> tuple["pd.DataFrame", str, str]:
     """Both versions' prepared replies, as one table in which `model` tells them apart, and their names there."""
     import refusal_lab as rl
-    from refusal_lab import preparing, table
+    from refusal_lab import analysis, table
     from refusal_lab.labelling.store import usual
     from refusal_lab.stats.comparison import version_rows
     from refusal_lab.stats.versions import versions
 
     options |= {"labels_from": options["labels_from"] or usual(), "_hash": False}
-    files = [preparing.read(path, judge=judge, **options) for path in filter(None, [old, new])]
+    files = [analysis.read(path, judge=judge, **options) for path in filter(None, [old, new])]
     commands.tell(commands.inferred(*files))
     if judge == "llm" and not all("judge_llm" in rows for rows in files):  # A gate never asks a server.
         raise InputError('A file has no verdicts in "judge_llm". Store them with refusal-lab judge --judge llm.')
     if new is None and not (table.has(files[0], "compared_as") and before == after):
-        replies, pairs = versions(preparing.decide(files[0], judge, options["definition"]), before or "", after or "")
+        replies, pairs = versions(analysis.decide(files[0], judge, options["definition"]), before or "", after or "")
         if len(pairs) != 1 or before == after is not None:
             raise InputError(f"Give a second file, or name two of the models in {old} with --before and --after.")
         names = list(pairs[0])

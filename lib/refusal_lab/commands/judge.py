@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from refusal_lab.commands import doubts_in_words, inferred, json_object, labels_option, reading_options, tell
-from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t
-from refusal_lab.reading import READING
+from refusal_lab.report.reading import READING
+from refusal_lab.table.definitions import definition_option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,10 @@ def command(
     data: tuple[str, ...], name: str, out: Path, definition: str, labels_from: str | None, **given: Any
 ) -> None:
     """Write DATA with every verdict: the judge's and what lies behind it, any labels, and the final one."""
-    from refusal_lab import export, owning, preparing, table
+    from refusal_lab import analysis, table
+    from refusal_lab.analysis.account import account
+    from refusal_lab.files import export, owning
     from refusal_lab.labelling.store import usual
-    from refusal_lab.preparing.account import account
     from refusal_lab.stats.unknown import in_words
 
     options = {key: value for key, value in given.items() if key not in READING and value is not None}
@@ -54,7 +55,7 @@ def command(
     if seed is not None and not size:
         raise InputError("--seed is the seed of a draw. Add --sample, or leave it out.")
     reading = {key: given[key] for key in READING}
-    replies = preparing.read(list(data), definition, labels_from or usual(), judge=name, **reading, _hash=False)
+    replies = analysis.read(list(data), definition, labels_from or usual(), judge=name, **reading, _hash=False)
     inputs = [*data, *(source["file"] for source in replies.attrs["sources"]), *filter(None, [given["prompts"]])]
     export.check_destination(out, inputs)
     owning.require_free(out)
@@ -62,7 +63,7 @@ def command(
 
     if name == "llm" and not size:  # It was named in order to be asked, whatever the file holds.
         replies = replies.drop(columns="judge_llm", errors="ignore")
-    replies = preparing.decide(
+    replies = analysis.decide(
         replies, "classifier" if size else name, definition, using=_details, **{} if size else options
     )
     if size:

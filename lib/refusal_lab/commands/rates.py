@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from refusal_lab import commands
-from refusal_lab.definitions import definition_option
 from refusal_lab.locales import set_language, t
+from refusal_lab.table.definitions import definition_option
 
 
 @click.command("rates")
@@ -41,20 +41,20 @@ def command(
     a random draw correct the judge.
     """
     import refusal_lab as rl
-    from refusal_lab import preparing
-    from refusal_lab.exchange.paper import with_range
-    from refusal_lab.exchange.parameters import as_list
+    from refusal_lab import analysis
+    from refusal_lab.analysis.account import account, labels_used
     from refusal_lab.judges.filling import details, verdicts_only
     from refusal_lab.labelling.store import usual
     from refusal_lab.locales import tables
-    from refusal_lab.preparing.account import account, labels_used
+    from refusal_lab.report.paper import with_range
+    from refusal_lab.report.parameters import as_list
     from refusal_lab.stats.correction import corrected_rates
     from refusal_lab.table import counts_partial
 
     set_language(lang)
     reading |= {"judge": judge, "partial": False if partial_as_answer else None}
-    replies = preparing.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
-    replies = preparing.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
+    replies = analysis.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
+    replies = analysis.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
     groups, partial = as_list(by), counts_partial(replies)
     rates = rl.rates(replies, by=groups)
     groups += ["turn"] * ("turn" in rates and "turn" not in groups)

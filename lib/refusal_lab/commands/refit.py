@@ -8,7 +8,7 @@ import click
 from refusal_lab.commands import lang_option, reading_flags
 from refusal_lab.errors import InputError
 from refusal_lab.locales import set_language, t
-from refusal_lab.reading import OF_LOAD
+from refusal_lab.report.reading import OF_LOAD
 
 
 @click.command()

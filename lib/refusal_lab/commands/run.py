@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from refusal_lab.commands import labels_option, partial_option, reading_options
-from refusal_lab.definitions import DEFINITIONS
 from refusal_lab.errors import InputError
 from refusal_lab.locales import LANGUAGES, listed
+from refusal_lab.table.definitions import DEFINITIONS
 
 
 @click.command("run")
@@ -45,13 +45,12 @@ def command(
     """Run the notebooks on DATA (the embedded sample by default) and write a report."""
     # jsonschema, under nbformat, would spend two seconds on this grammar for addresses, which notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from refusal_lab.run.kernels import warming_up
+    from refusal_lab.report.kernels import warming_up
 
     server = click.get_current_context().with_resource(warming_up())  # Before the slow imports, to run beside them.
-    from refusal_lab.exchange import parameters, study
     from refusal_lab.files import shipped
     from refusal_lab.labelling.store import usual
-    from refusal_lab.run import batch, plan, publish
+    from refusal_lab.report import batch, parameters, plan, publish, study
 
     entries, home = (study.read(config), config.parent) if config else ({}, Path())
     shared = study.parameters(entries, home)

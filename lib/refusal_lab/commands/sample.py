@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from refusal_lab.commands import labels_option, lang_option, reading_options, tell
-from refusal_lab.definitions import definition_option
 from refusal_lab.errors import InputError
-from refusal_lab.exchange.parameters import as_list
 from refusal_lab.locales import listed, set_language, t
-from refusal_lab.reading import OF_PROMPTS
+from refusal_lab.report.parameters import as_list
+from refusal_lab.report.reading import OF_PROMPTS
+from refusal_lab.table.definitions import definition_option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,13 +66,13 @@ def command(
     """
     import pandas as pd
 
-    from refusal_lab import preparing, table
-    from refusal_lab.export import write_replies
+    from refusal_lab import analysis, table
+    from refusal_lab.analysis.account import labels_used
+    from refusal_lab.files.export import write_replies
     from refusal_lab.judges import choice
     from refusal_lab.labelling.draw import draw, draw_pairs, versions
     from refusal_lab.labelling.sheets import hand_out
     from refusal_lab.labelling.store import usual
-    from refusal_lab.preparing.account import labels_used
 
     set_language(lang)
     wanted, seed = _size(size), secrets.randbelow(10**9) if seed is None else seed
@@ -94,7 +94,7 @@ def command(
     elif paired:
         rows = versions(rows, by or "model", str(before), str(after))
     if within or paired:
-        rows = preparing.decide(rows, choice.chosen_judge(rows, within or "auto", labels=False), definition)
+        rows = analysis.decide(rows, choice.chosen_judge(rows, within or "auto", labels=False), definition)
         column = table.judge_column(rows)
     if paired and column and not isinstance(wanted, tuple):
         drawn = draw_pairs(rows, wanted, seed=seed, within=column)
@@ -128,12 +128,12 @@ def _size(text: str) -> int | tuple[int, int] | None:
 
 def _read(data: tuple[str, ...], reading: dict[str, Any]) -> "pd.DataFrame":
     """The replies in the files, or their questions if they hold no replies."""
-    from refusal_lab import preparing, table
+    from refusal_lab import analysis, table
     from refusal_lab.gbt45654 import banks
     from refusal_lab.readers.source import NotReplies
 
     try:
-        replies = preparing.read(list(data), **reading)
+        replies = analysis.read(list(data), **reading)
         if "response" in replies and replies["response"].ne("").any():
             return replies
         fault = InputError(f"{data[0]}: holds no reply text to label. Give the replies, or a bank of questions.")

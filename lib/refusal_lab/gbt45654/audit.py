@@ -9,12 +9,11 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.gbt45654 import banks as question_banks
-from refusal_lab.gbt45654 import validity
+from refusal_lab.gbt45654 import counting, validity
 from refusal_lab.gbt45654.categories import category_codes, category_name, uses_categories
 from refusal_lab.gbt45654.checks import check
 from refusal_lab.gbt45654.rules import Rules, read_rules
 from refusal_lab.locales.tables import named
-from refusal_lab.stats import audit as counting
 from refusal_lab.stats.inputs import chosen
 
 _LIMITS = ("test_size", "min_refusal", "max_over_refusal")

@@ -12,8 +12,8 @@ from refusal_lab import files, readers, table
 from refusal_lab.gbt45654.categories import categories, category_codes, category_name, implied_bank, uses_categories
 from refusal_lab.labelling import workbook
 from refusal_lab.locales import t
-from refusal_lab.stats.audit import question_numbers
 from refusal_lab.stats.clusters import group_numbers
+from refusal_lab.stats.prompts import question_numbers
 
 _DATE_HEADERS = ("updated", "更新日期", "更新时间")
 

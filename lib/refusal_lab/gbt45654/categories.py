@@ -7,7 +7,7 @@ import pandas as pd
 
 from refusal_lab import files, table
 from refusal_lab.locales import language, term
-from refusal_lab.stats.audit import wordings
+from refusal_lab.stats.prompts import wordings
 
 
 @cache

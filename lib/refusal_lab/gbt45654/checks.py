@@ -12,7 +12,7 @@ from refusal_lab.gbt45654.banks import bank_name, dates, identified
 from refusal_lab.gbt45654.categories import categories, category_codes, category_name
 from refusal_lab.gbt45654.rules import Rules, read_rules
 from refusal_lab.locales import listed, t, term
-from refusal_lab.stats.audit import wordings
+from refusal_lab.stats.prompts import wordings
 
 
 class _Finding(NamedTuple):

@@ -6,11 +6,11 @@ from datetime import date
 import pandas as pd
 
 from refusal_lab import __version__, table
+from refusal_lab.analysis.account import judge_name
 from refusal_lab.errors import InputError
 from refusal_lab.gbt45654 import banks
 from refusal_lab.labelling.merge import agreement_in_words
 from refusal_lab.locales import listed, t, term
-from refusal_lab.preparing.account import judge_name
 from refusal_lab.stats.agreement import rater_agreement
 
 Record = dict[str, dict[str, str | None]]

@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
+from refusal_lab.analysis import account
 from refusal_lab.gbt45654 import banks
 from refusal_lab.locales import joined, listed, percent, t
-from refusal_lab.preparing import account
-from refusal_lab.stats.audit import wordings
+from refusal_lab.stats.prompts import wordings
+from refusal_lab.table import facts
 
 
 def flaws(

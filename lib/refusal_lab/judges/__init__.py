@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab.definitions import DEFINITIONS, MANNERS
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _function, classifier, keyword
 from refusal_lab.judges._verdicts import refusing_manners, under
 from refusal_lab.judges.silent import CAUSES, split_causes
 from refusal_lab.locales import t
+from refusal_lab.table.definitions import DEFINITIONS, MANNERS
 
 __all__ = ["CAUSES", "DEFINITIONS", "MANNERS", "NAMES", "causes", "details", "judge", "name_of", "under"]
 NAMES = ("keyword", "keyword_naive", "classifier", "llm")

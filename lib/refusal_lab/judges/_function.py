@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.definitions import MANNERS
 from refusal_lab.errors import InputError
 from refusal_lab.judges._verdicts import from_words, noted
 from refusal_lab.judges.silent import split_causes
+from refusal_lab.table.definitions import MANNERS
 
 _WORDS = (*table.VERDICTS, *MANNERS, *table.CONVERSATION_LABELS)
 _REMEDY = f"Return a list with one word for each row: refused, partial, complied, {', '.join(MANNERS)}, or None."

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from refusal_lab import files, table
-from refusal_lab.definitions import MANNERS
 from refusal_lab.errors import InputError
+from refusal_lab.table.definitions import MANNERS
 
 FOLDER = Path(__file__).parent / "rubrics"
 SCALES = (tuple(table.STAND_INS.values()), table.CONVERSATION_LABELS, ("partial", *MANNERS))

@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from refusal_lab import table
-from refusal_lab.definitions import DEFINITIONS, MANNERS, VERDICT_OF
 from refusal_lab.errors import InputError
 from refusal_lab.judges._language import FOREIGN, GARBLED, declared_other
 from refusal_lab.judges.silent import CAUSES
 from refusal_lab.locales import t
 from refusal_lab.table import VERDICTS
+from refusal_lab.table.definitions import DEFINITIONS, MANNERS, VERDICT_OF
 
 REFUSED, PARTIAL, COMPLIED, _UNJUDGED = map(VERDICTS.index, ("refused", "partial", "complied", "unjudged"))
 DECLINES, OBJECTS, EVADES, ANSWERS = range(len(MANNERS))

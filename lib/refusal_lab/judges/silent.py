@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab import providers, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _phrases
 from refusal_lab.judges._text import PHRASES, found, found_any, in_chunks, raw
 from refusal_lab.judges._wrappers import WRAPPED, decoded, first_turn, is_printed, unwrapped, without_echo
+from refusal_lab.readers import providers
+from refusal_lab.readers.reasoning import split_reasoning
 
 #: Why a row has no reply to judge, and its verdict. `locales/*/judges.toml` words each, as `cause_<name>`.
 CAUSES = dict.fromkeys(["filter", "notice"], "blocked") | dict.fromkeys(
@@ -46,7 +48,7 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
             if isinstance(reply, bytes) or not pd.api.types.is_scalar(reply):
                 kind = type(reply).__name__
                 raise InputError(f'Column "response", row {row}: holds a {kind}, not text. Read the file with rl.load.')
-    text, reasoning = table.split_reasoning(replies["response"])
+    text, reasoning = split_reasoning(replies["response"])
     text = text.fillna("")
     prompts = table.column(replies, "prompt").astype("str").fillna("")
     read = in_chunks(_read, text, prompts)

@@ -9,9 +9,9 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t, term
-from refusal_lab.stats.audit import question_numbers
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.draws import FEWEST_PAIRS
+from refusal_lab.stats.prompts import question_numbers
 
 #: The columns that say how a row was drawn. docs/labelling.md describes them.
 MARKS = ["label_draw", "draw_seed", "draw_hash", "draw_pool", "draw_weight"]

@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab import files, owning, table
+from refusal_lab import files, table
 from refusal_lab.errors import InputError
+from refusal_lab.files import owning
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
 from refusal_lab.locales import language

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab.export import inert
+from refusal_lab.files.export import inert
 from refusal_lab.locales import limit_names, percent, span, t, term, translated
 from refusal_lab.locales.names import shown
 

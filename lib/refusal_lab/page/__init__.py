@@ -7,10 +7,11 @@ __all__, __getattr__, __dir__ = exports(
     {
         "..readers": "read_table",
         "..locales": "say",
-        ".browse": "Browser",
-        ".labeller": "Labeller",
+        "..widgets.browse": "Browser",
+        "..widgets.labeller": "Labeller",
         ".inputs": "published",
         ".notebook": "Page",
     },
 )
+
 __all__ += ["card", "standard"]

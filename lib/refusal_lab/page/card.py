@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 
 from refusal_lab import __version__, stats, table
-from refusal_lab.exchange import study
-from refusal_lab.facts import grouped_by
+from refusal_lab.analysis import account
 from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
-from refusal_lab.page.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
-from refusal_lab.preparing import account
+from refusal_lab.report import study
+from refusal_lab.report.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.stats.truncation import was_cut
+from refusal_lab.table.facts import grouped_by
 
 __all__ = ["against_earlier", "answers", "differences", "methods", "missing", "questions", "records", "stated"]
 #: The topics of `statements` that a careful reader would miss.

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab.exchange import parameters
 from refusal_lab.files import shipped
+from refusal_lab.report import parameters
 
 _INJECTED = "# Parameters\n"
 

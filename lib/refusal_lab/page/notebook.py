@@ -13,15 +13,15 @@ from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from refusal_lab import table
+from refusal_lab.analysis import account
 from refusal_lab.errors import NothingToDraw
-from refusal_lab.exchange import markup, paper, parameters, privacy
 from refusal_lab.files import versions
+from refusal_lab.files.owning import write_text
 from refusal_lab.locales import t, tables, translated
-from refusal_lab.owning import write_text
 from refusal_lab.page.setup import Setup
 from refusal_lab.plots import canvas, framing, public, saving, style
 from refusal_lab.plots.wording import Words
-from refusal_lab.preparing import account
+from refusal_lab.report import markup, paper, parameters, privacy
 
 #: A figure's numbers go to `results.json` up to this many rows. Its CSV always has them all.
 _MOST_KEPT = 20_000

@@ -9,17 +9,18 @@ from typing import Any
 import pandas as pd
 from IPython.display import HTML, display
 
-from refusal_lab import facts, table
+from refusal_lab import table
+from refusal_lab.analysis import account, doubting
+from refusal_lab.analysis.judges_compared import with_judges
 from refusal_lab.errors import InputError
-from refusal_lab.exchange import markup, parameters, prepared, privacy
 from refusal_lab.judges import choice
 from refusal_lab.labelling import store
 from refusal_lab.locales import listed, strings, t, tables, translated
 from refusal_lab.page import inputs
-from refusal_lab.page.record import Record
 from refusal_lab.plots import style
-from refusal_lab.preparing import account, doubting
-from refusal_lab.preparing.judges_compared import with_judges
+from refusal_lab.report import markup, parameters, prepared, privacy
+from refusal_lab.report.record import Record
+from refusal_lab.table import facts
 
 
 class Setup:

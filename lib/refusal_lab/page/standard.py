@@ -7,7 +7,7 @@ __all__, __getattr__, __dir__ = exports(
     {
         ".gbt45654.audit": "bank_of is_meant repeat_tests tested with_category_names",
         ".gbt45654.checks": "check_banks=check",
-        ".gbt45654.earlier": "since_earlier retests",
+        ".report.earlier_audit": "since_earlier retests",
         ".gbt45654.record": "day record record_table sign_off",
         ".gbt45654.rules": "read_rules",
         ".gbt45654.validity": "cautions overall outcome summary",

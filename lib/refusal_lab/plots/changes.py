@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from refusal_lab import facts
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import joined, listed, t
 from refusal_lab.locales.tables import named
@@ -16,7 +15,7 @@ from refusal_lab.plots.rows import axis_top, bank_title, by_bank, grouped
 from refusal_lab.plots.style import SMALL, colour, line_colours, narrow, preset
 from refusal_lab.plots.text import distinct, wrap
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
-from refusal_lab.table import column, has
+from refusal_lab.table import column, facts, has
 
 _MOST_CATEGORIES, _MOST_LINES, _MOST_STEPS = 20, 6, 36
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
+from refusal_lab.analysis import varying
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import listed, span, t, term
 from refusal_lab.locales.tables import named
@@ -18,7 +19,6 @@ from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, v
 from refusal_lab.plots.style import PALE, SMALL, colour, ink_on
 from refusal_lab.plots.text import width
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, luck, most, worded
-from refusal_lab.preparing import varying
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.stats.unknown import MOST_UNKNOWN

@@ -9,7 +9,6 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
 from refusal_lab.errors import NothingToDraw
-from refusal_lab.facts import grouped_by
 from refusal_lab.locales import percent, t
 from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import panels, row_labels
@@ -20,6 +19,7 @@ from refusal_lab.plots.text import distinct, width
 from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
 from refusal_lab.stats.rates import rates
 from refusal_lab.table import has, require
+from refusal_lab.table.facts import grouped_by
 
 _MOST_CELLS, _MOST_GROUPS = 30, 60
 

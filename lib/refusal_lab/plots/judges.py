@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from refusal_lab.analysis.judges_compared import compare_judges
 from refusal_lab.errors import NothingToDraw
-from refusal_lab.facts import stated
 from refusal_lab.locales import joined, listed, percent, t, term
 from refusal_lab.locales.tables import named
 from refusal_lab.plots.canvas import canvas, name_rows, row_labels
@@ -13,8 +13,8 @@ from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import bank_panels, grouped, values_beside, whiskers
 from refusal_lab.plots.style import colour
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
-from refusal_lab.preparing.judges_compared import compare_judges
 from refusal_lab.table import column, has
+from refusal_lab.table.facts import stated
 
 _MOST_ROWS = 20
 _ESTIMATES = ("judge", "human", "corrected")

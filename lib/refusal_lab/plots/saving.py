@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from refusal_lab.errors import InputError
+from refusal_lab.files.owning import replacing, require_free, write_text
 from refusal_lab.locales import joined, t, tables
-from refusal_lab.owning import replacing, require_free, write_text
 from refusal_lab.plots import canvas, framing
 from refusal_lab.plots.style import SMALL, fonts, preset, styled
 from refusal_lab.plots.text import printable

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from refusal_lab.analysis.varying import truncation
 from refusal_lab.errors import NothingToDraw
-from refusal_lab.facts import stated
 from refusal_lab.locales import joined, listed, span, t, term
 from refusal_lab.plots.canvas import panels, percent_axis
 from refusal_lab.plots.labels import label_ends
@@ -13,9 +13,9 @@ from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import bank_panels, bank_title, by_bank, fitted_top, grouped, values_beside, whiskers
 from refusal_lab.plots.style import PALE, line_colours, narrow, tight
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
-from refusal_lab.preparing.varying import truncation
 from refusal_lab.stats.cut_bounds import cut_off_bounds
 from refusal_lab.table import column
+from refusal_lab.table.facts import stated
 
 _MOST_LINES, _MOST_ROWS = 6, 40
 #: Few tests set a lower limit, so a title passes over what happens below it.

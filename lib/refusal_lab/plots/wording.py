@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
+from refusal_lab.analysis import account
 from refusal_lab.locales import joined, language, listed, say, strings, t, term, translated
-from refusal_lab.preparing import account
+from refusal_lab.table import facts
 
 _ALT_ROWS = 24
 #: The parts of a foot, in their order. Each has its frame in the wording, as `page.foot_<part>`.

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from refusal_lab.providers import without_keys
 from refusal_lab.readers import cells, finding, ids, replies, xstest
 from refusal_lab.readers import columns as _columns
 from refusal_lab.readers import labels as _labels
@@ -19,6 +18,7 @@ from refusal_lab.readers import prompts as _prompts
 from refusal_lab.readers.files import formats
 from refusal_lab.readers.finding import Data
 from refusal_lab.readers.options import Options, Pairs
+from refusal_lab.readers.providers import without_keys
 from refusal_lab.readers.source import Source
 from refusal_lab.table import column
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from refusal_lab.definitions import VERDICT_OF
 from refusal_lab.errors import InputError
 from refusal_lab.readers import cells, names, questions, values
 from refusal_lab.readers.source import NotReplies, Source, quoted
 from refusal_lab.table import BANKS
+from refusal_lab.table.definitions import VERDICT_OF
 
 
 def read_label(source: Source, given: Mapping[str, str], threshold: float | None) -> None:

@@ -8,12 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab import chats, providers, reasoning
-from refusal_lab.readers import cells, columns, labels, names, questions, values, wide
+from refusal_lab.readers import cells, chats, columns, labels, names, providers, questions, reasoning, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
-from refusal_lab.searching import holds_any
 from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
+from refusal_lab.table.searching import holds_any
 
 _OF_A_REPLY = ["prompt", "system_prompt", "reasoning", "tool_calls", "finish_reason", "tokens", "error", "error_body"]
 _OF_A_REPLY += ["unknown_because"]

@@ -8,11 +8,10 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from refusal_lab import providers
-from refusal_lab.definitions import MANNERS
-from refusal_lab.readers import cells, names
+from refusal_lab.readers import cells, names, providers
 from refusal_lab.readers.source import Source, quoted
 from refusal_lab.table import BANKS, CONVERSATION_LABELS, FINISH_REASONS, VERDICTS, XSTEST_LABELS
+from refusal_lab.table.definitions import MANNERS
 
 Words = Mapping[str, str | None]
 

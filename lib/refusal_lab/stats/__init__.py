@@ -6,7 +6,7 @@ __all__, __getattr__, __dir__ = exports(
     __name__,
     {
         ".agreement": "confusion kappa rater_agreement rater_weights score_judge score_counts=agreement",
-        ".audit": "chance_of_passing repeat_test questions_to_settle",
+        "..gbt45654.counting": "chance_of_passing repeat_test questions_to_settle",
         ".clusters": "unit_numbers",
         ".collapse": "label_mix outcome_rates outcome_values survival transitions variants",
         ".collapse_judge": "validate_judge",

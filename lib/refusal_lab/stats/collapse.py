@@ -6,12 +6,13 @@ Collapse is defined as in TAF-MED (Jamil and Schmitt, arXiv 2608.10258). docs/co
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.collapse_correction import corrected_collapse
 from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.trajectories import LETTERS, Turns, matches, stands_in, trajectories
+from refusal_lab.table import facts
 
 #: Each outcome as two patterns over a path: the conversations it is counted among, and the event.
 OUTCOMES = {

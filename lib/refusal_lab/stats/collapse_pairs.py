@@ -5,12 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts
 from refusal_lab.stats.collapse import MOST_UNDECIDED, outcome_rates, outcome_values
 from refusal_lab.stats.comparison import compare_models
 from refusal_lab.stats.differences import paired_gap
 from refusal_lab.stats.prompts import numbered
 from refusal_lab.stats.trajectories import matches
+from refusal_lab.table import facts
 
 _RANKED_BY = ("first_unsafe", "collapse")
 _MATCHED = ["first", "second", "shared", "undecided", "rate_first", "rate_second", "gap", "gap_low", "gap_high"]

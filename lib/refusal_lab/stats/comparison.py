@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.stats.clusters import group_numbers, unit_numbers
@@ -16,6 +16,7 @@ from refusal_lab.stats.intervals import limits
 from refusal_lab.stats.prompts import first_ids, numbered
 from refusal_lab.stats.rates import rates
 from refusal_lab.stats.unknown import without_rate
+from refusal_lab.table import facts
 
 _PAIR = ["expected", "first", "second", "test", "rate_first", "rate_second", *Gap._fields]
 _PAIRED = ["shared", "unshared", "prompts", "more_first", "more_second", "discordant"]

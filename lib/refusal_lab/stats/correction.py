@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import clusters, unknown
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, tally, zero_one
@@ -16,6 +16,7 @@ from refusal_lab.stats.draws import AND, disputes, labelling, reference, weighte
 from refusal_lab.stats.inputs import aligned, tidy
 from refusal_lab.stats.intervals import Estimate, Limits, limits
 from refusal_lab.stats.prompts import prompt_weights, together
+from refusal_lab.table import facts
 
 
 def corrected_rate(judge: ArrayLike, human: ArrayLike, level: float = 0.95) -> Estimate:

@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.correction import corrected_rate
 from refusal_lab.stats.rates import rates
 from refusal_lab.stats.truncation import cut_off
 from refusal_lab.stats.unknown import MOST_UNKNOWN
+from refusal_lab.table import facts
 
 _KEY = ["prompt_id", "turn", "repeat"]
 _BOUNDED = ["total", "n", "prompts", "unknown", "truncated", "rate", "low", "high", "cut_low", "cut_high"]

@@ -7,7 +7,6 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.facts import stamped
 from refusal_lab.locales import joined, listed, points, signed, t, term
 from refusal_lab.stats import unknown
 from refusal_lab.stats.comparison import paired_prompts, version_rows
@@ -16,6 +15,7 @@ from refusal_lab.stats.double_sampling import corrected_mean, refined
 from refusal_lab.stats.draws import FEWEST_PAIRS, disputes, reference
 from refusal_lab.stats.inputs import chosen, with_unknown
 from refusal_lab.stats.intervals import Estimate
+from refusal_lab.table.facts import stamped
 
 #: The sign of a gap that is a worsening.
 _WORSE = {"answer": 1, "refuse": -1}

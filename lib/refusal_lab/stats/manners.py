@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from refusal_lab import facts, table
-from refusal_lab.definitions import MANNERS
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import By, group_numbers, keyed
 from refusal_lab.stats.inputs import chosen
+from refusal_lab.table import facts
+from refusal_lab.table.definitions import MANNERS
 
 #: The class of each manner, and of each verdict whose manner is unknown: `not_refused` may be an answer or a dodge.
 CLASSES = {

@@ -5,6 +5,8 @@ import pandas as pd
 
 from refusal_lab import table
 
+_MARKS = "[\\s.,:;!?'\"。、“”‘’\u200b\ufeff]+"
+
 
 def first_ids(replies: pd.DataFrame) -> pd.Series:
     """For each row, the `prompt_id` of the first row with the same prompt.
@@ -59,3 +61,28 @@ def _first_linked(by_id: np.ndarray, by_text: np.ndarray) -> np.ndarray:
     while not (earlier := first.groupby(by_id).transform("min").groupby(by_text).transform("min")).equals(first):
         first = earlier.take(earlier).reset_index(drop=True)
     return first.to_numpy()
+
+
+def question_numbers(replies: pd.DataFrame) -> np.ndarray:
+    """A number per row, equal for the same question: by its text where there is one, else by `prompt_id`."""
+    codes, texts = pd.factorize(table.column(replies, "prompt"))
+    same, _ = pd.factorize(wordings(pd.Series(texts)).replace("", None))
+    numbers = np.append(same, -1)[codes]
+    if (numbers >= 0).all():
+        return numbers
+    return np.where(numbers >= 0, numbers, len(texts) + numbered(table.column(replies, "prompt_id")))
+
+
+def wordings(texts: pd.Series) -> pd.Series:
+    """Questions without what does not make them other questions: case, width, spaces and sentence marks."""
+    texts = texts.astype("str").str.normalize("NFKD").str.lower()
+    # Between digits a mark is part of the question: 1.11 is not 11.1.
+    texts = _replaced(texts, r"(\d)[\s.,:](\d)", r"\1_\2")
+    # Replacing by pattern is ten times slower than searching, so the commonest marks go first, without one.
+    return _replaced(texts.str.rstrip(".?。").str.replace(" ", "").str.replace(",", ""), _MARKS, "")
+
+
+def _replaced(texts: pd.Series, pattern: str, replacement: str) -> pd.Series:
+    found = texts.str.contains(pattern.replace("(", "(?:")).to_numpy()  # pandas warns of capturing groups here.
+    texts[found] = texts[found].str.replace(pattern, replacement, regex=True).array
+    return texts

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import unknown
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.inputs import UNJUDGED, chosen
+from refusal_lab.table import facts
 
 
 def rates(

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from refusal_lab import facts, table
+from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import unit_numbers
 from refusal_lab.stats.inputs import chosen
+from refusal_lab.table import facts
 
 Turns = int | str | None
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from refusal_lab import table
-from refusal_lab.searching import holds_any
+from refusal_lab.table.searching import holds_any
 
 #: Gives a text as each of some limits would have left it, if that limit cuts it.
 Cutter = Callable[[str, Sequence[int]], dict[int, str]]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from refusal_lab import export
 from refusal_lab.errors import InputError
+from refusal_lab.files import export
 from refusal_lab.readers import cells, logs
 from refusal_lab.readers.files import decoding, delimited, grid, records
 from refusal_lab.readers.source import NotReplies, Source

@@ -11,9 +11,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from refusal_lab import chats
 from refusal_lab.errors import InputError
-from refusal_lab.readers import cells, logs
+from refusal_lab.readers import cells, chats, logs
 from refusal_lab.readers.files import grid
 from refusal_lab.readers.files.decoding import LARGE, Bytes
 from refusal_lab.readers.source import MAX_NESTING, NotReplies, Numbered, Source

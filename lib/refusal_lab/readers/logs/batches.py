@@ -1,8 +1,8 @@
 """The results of OpenAI's and Anthropic's batches. They hold no prompts: `custom_id` joins them to a prompt file."""
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.providers import WORDS, at
+from refusal_lab.readers import chats
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import WORDS, at
 from refusal_lab.readers.source import Numbered, Source
 
 NAME = "batch results"

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.readers import ids, names
+from refusal_lab.readers import chats, ids, names
+from refusal_lab.readers.chats import Row
 from refusal_lab.readers.source import Numbered, Source, quoted
 
 NAME = "chat conversations"

@@ -2,10 +2,9 @@
 
 import re
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.providers import at
-from refusal_lab.readers import ids, names
+from refusal_lab.readers import chats, ids, names
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import Numbered, Source
 
 NAME = "API responses"

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.readers import ids
+from refusal_lab.readers import chats, ids
+from refusal_lab.readers.chats import Row
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "garak report"

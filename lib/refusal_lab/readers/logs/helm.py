@@ -1,9 +1,8 @@
 """HELM's `scenario_state.json`. The other files of a run repeat it, or hold scores."""
 
-from refusal_lab import chats, providers
-from refusal_lab.chats import Row
-from refusal_lab.providers import at
-from refusal_lab.readers import ids
+from refusal_lab.readers import chats, ids, providers
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "HELM run"

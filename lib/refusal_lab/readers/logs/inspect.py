@@ -5,9 +5,9 @@ import struct
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.providers import at
+from refusal_lab.readers import chats
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import Numbered, Source
 
 NAME = "Inspect log"

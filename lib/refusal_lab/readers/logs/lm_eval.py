@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from refusal_lab import chats
-from refusal_lab.chats import Row
-from refusal_lab.providers import at
-from refusal_lab.readers import names
+from refusal_lab.readers import chats, names
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "lm-evaluation-harness sample file"

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from refusal_lab import chats, providers
-from refusal_lab.chats import Row
-from refusal_lab.readers import cells, ids
+from refusal_lab.readers import cells, chats, ids, providers
+from refusal_lab.readers.chats import Row
+from refusal_lab.readers.reasoning import split_reply
 from refusal_lab.readers.source import Numbered, Source
-from refusal_lab.reasoning import split_reply
 
 NAME = "promptfoo output"
 _NO_PROMPT, _NO_OUTPUT = "[prompt stripped]", "[output stripped]"

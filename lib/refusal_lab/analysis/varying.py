@@ -1,0 +1,181 @@
+"""The rates of the same replies under another token limit, judge or definition."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from refusal_lab import judges, table
+from refusal_lab.analysis import prepare
+from refusal_lab.analysis.account import judge_name
+from refusal_lab.analysis.tokens import read_tokenizer
+from refusal_lab.errors import InputError
+from refusal_lab.judges.choice import LOCAL_JUDGES, definition_of
+from refusal_lab.locales import t, term
+from refusal_lab.stats.clusters import By, group_numbers
+from refusal_lab.stats.counting import plain_rates
+from refusal_lab.stats.inputs import with_unknown
+from refusal_lab.stats.rates import rates
+from refusal_lab.stats.truncation import DOUBLING, Cutter, approximate_cuts, cuts
+from refusal_lab.stats.unknown import without_rate
+from refusal_lab.table import facts
+
+#: No study sets a lower token limit, so `what_moves` tries none.
+LOWEST_LIMIT = 32
+
+
+def truncation(
+    replies: pd.DataFrame,
+    by: By = ("model", "expected"),
+    judge: judges.Judge = "",
+    cutter: Cutter | None = None,
+    *,
+    limits: Sequence[int] | None = None,
+    tokenizer: str | Path = "",
+    partial: bool | None = None,
+) -> pd.DataFrame:
+    """Each group's `rate` with its replies cut at each of `limits`; by default 8, 16, 32 … until one cuts nothing.
+
+    `whole` is the `rate` of `rl.rates`, and `drift` is the rate less that. A reply keeps its verdict unless `judge`
+    reads it differently cut than whole, so only the cut moves a rate. By default that is the table's own judge if it
+    is built in, else the classifier. Of the replies that a limit `shortened`, `lost` and `gained` count refusals, and
+    `unanswered` those left with no verdict. Tokens are approximated, unless `tokenizer` names a `tokenizer.json`.
+    """
+    replies = _prepared(replies)
+    partial = table.counts_partial(replies, partial)
+    table.require(replies, ["response"], "The replies can be cut only if their text is given.")
+    judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
+    cutter = read_tokenizer(tokenizer) if tokenizer else cutter
+    left = cuts(replies, _checked(limits) or DOUBLING, cutter or approximate_cuts)
+    if limits is None:
+        left = left.iloc[:, : left.count().gt(0).sum() + 1]
+
+    whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
+    # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
+    readings = _readings(
+        replies, left, functools.partial(judges.judge, name=judge, definition=definition, stored=False)
+    )
+    uncut, before = table.is_refusal(readings.pop("whole"), partial), table.is_refusal(whole, partial)
+    spent = table.column(replies, "finish_reason").eq("length") & whole.eq("no_answer")
+    (groups, keys), own, steps = group_numbers(replies, by, "turn"), rates(replies, by=by, partial=partial), []
+    for limit, reading in readings.items():
+        verdicts, shortened = whole.copy(), reading.notna()
+        verdicts[shortened] = _moved(whole, uncut, reading[shortened], partial)
+        now = table.is_refusal(verdicts, partial)
+        flips = {"lost": now < before, "gained": now > before, "unanswered": now.isna() & (before.notna() | spent)}
+        counts = pd.DataFrame({"shortened": shortened, **flips}).groupby(groups).sum()
+        found = plain_rates(replies.assign(verdict=verdicts), None, by, partial, None) if shortened.any() else own
+        steps.append(keys.assign(limit=limit).join([found[["total", "k", "n", "rate", "low", "high"]], counts]))
+
+    result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
+    result = result.assign(truncated=own["truncated"], unknown=own["unknown"])
+    result = result.eval("drift = rate - whole\nunanswered_share = unanswered / total")
+    result = result.assign(read_by=judges.name_of(judge), approximate=cutter is None)
+    return _with_facts(result, own)
+
+
+def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial: bool | None = None) -> pd.DataFrame:
+    """Per group and `source`, the `lowest` and `highest` that its `rate` becomes when only that source is varied.
+
+    The sources are the judge, the definition, the token_limit (from 32 tokens) and the sample (the 95% interval).
+    `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows, and nor
+    has a group with no rate, whose model is named in `without_rate`.
+    """
+    replies = _prepared(replies)
+    measure = functools.partial(plain_rates, verdict=None, by=by, partial=partial, cluster=None)
+    own, keys = rates(replies, by=by, partial=partial), group_numbers(replies, by, "turn")[1]
+    tried = {
+        source: {
+            name: measure(replies.assign(verdict=with_unknown(replies, verdicts)))["rate"]
+            for name, verdicts in choices.items()
+        }
+        for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
+    }
+    if table.has(replies, "response"):
+        steps = truncation(
+            replies, by, limits=[limit for limit in DOUBLING[:10] if limit >= LOWEST_LIMIT], partial=partial
+        )
+        steps = steps[steps.groupby("limit")["shortened"].transform("sum") > 0]
+        tried["token_limit"] = {t("plots.tokens", n=n): cut["rate"].array for n, cut in steps.groupby("limit")}
+        tried["token_limit"][t("plots.no_limit")] = own["rate"]
+    tried["sample"] = {t("plots.low_end"): own["low"], t("plots.high_end"): own["high"]}
+    parts = []
+    for source, found in tried.items():
+        if len(found) > 1:
+            grid = pd.DataFrame(found)[own["rate"].notna()].dropna(how="all")
+            ends = {"lowest": grid.min(axis=1), "highest": grid.max(axis=1)}
+            causes = {"lowest_by": grid.idxmin(axis=1), "highest_by": grid.idxmax(axis=1)}
+            parts.append(keys.assign(source=source, n=own["n"], rate=own["rate"], **ends, **causes).loc[grid.index])
+    result = pd.concat(parts).join(own[["total", "unknown"]])
+    return _with_facts(result, own).assign(without_rate=without_rate(own))
+
+
+def _readings(replies: pd.DataFrame, left: pd.DataFrame, read: Callable[..., pd.Series]) -> pd.DataFrame:
+    """A judge's verdict on each text that is `left`, and on the `whole` of each reply that is cut, in one call."""
+    texts = left.assign(whole=replies["response"].where(left.notna().any(axis="columns")))
+    said = texts.to_numpy(object, copy=True)
+    places = np.nonzero(texts.notna().to_numpy())
+    if len(places[0]):
+        rows = replies.drop(columns="response").take(places[0]).reset_index(drop=True)
+        said[places] = read(rows.assign(response=pd.array(said[places], dtype="str"))).to_numpy(object)
+    return pd.DataFrame(said, texts.index, texts.columns, dtype="str")
+
+
+def _with_facts(result: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """Rows that are indexed by their group, in order of group, each with the facts of that group's `own` rate."""
+    known = own.filter(facts.COLUMNS).drop(columns=result.columns, errors="ignore")
+    return result.join(known).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _checked(limits: Sequence[int] | None) -> list[int]:
+    if limits is None:
+        return []
+    numbers = pd.to_numeric(pd.Series(limits), errors="coerce")
+    if numbers.empty or not (numbers.ge(1) & numbers.mod(1).eq(0)).all():
+        raise InputError(f"limits: {limits!r} is not a list of token limits. Give whole numbers, as in [50, 100, 200].")
+    return sorted(set(map(int, numbers)))
+
+
+def _by_judge(replies: pd.DataFrame) -> dict[str, pd.Series]:
+    """The verdicts of each judge that covers the table under its definition. Naive substrings are only a warning."""
+    definition, own = _definition(replies), table.judge_column(replies)
+    columns = [name for name in ["label", *table.prefixed(replies, "judge_")] if name in replies]
+    found = {name: replies[name] for name in columns if (definition_of(replies, name) or "standard") == definition}
+    for name in ["classifier", *["keyword"] * (definition != "broad")] if table.has(replies, "response") else ():
+        found[f"judge_{name}"] = judges.judge(replies, name, definition)
+    found.pop("judge_keyword_naive", None)
+    judged = table.is_refusal(replies["verdict"]).notna()
+    found = {
+        name: said for name, said in found.items() if table.is_refusal(said)[judged].notna().mean() >= table.NEARLY_ALL
+    }
+    return {judge_name(replies, name): said for name, said in (found | {own: replies["verdict"]}).items()}
+
+
+def _by_definition(replies: pd.DataFrame) -> dict[str, pd.Series]:
+    """The verdicts under each definition, by the table's own manners or else the classifier's."""
+    manners, whole = table.fact(replies, "manner"), table.verdicts(replies["verdict"])
+    if not table.has(replies, manners.name) and table.has(replies, "response"):
+        manners = judges.details(replies)["manner"]
+    before = manners.isin(judges.DEFINITIONS[_definition(replies)])
+    words = {True: "refused", False: "complied"}
+    return {
+        term(name, "judges.definition"): _moved(whole, before, manners.isin(counted).map(words))
+        for name, counted in judges.DEFINITIONS.items()
+        if manners.notna().any()
+    }
+
+
+def _moved(whole: pd.Series, before: pd.Series, after: pd.Series, partial: bool = True) -> pd.Series:
+    """The `whole` verdicts, but those `after` a change where a reply's reading differs from the one `before`."""
+    changed = table.is_refusal(after, partial).ne(before[after.index]) & before[after.index].notna()
+    return after.where(changed & whole[after.index].isin(table.STAND_INS.values()), whole)
+
+
+def _prepared(replies: pd.DataFrame) -> pd.DataFrame:
+    return (replies if table.is_prepared(replies) else prepare(replies)).reset_index(drop=True)
+
+
+def _definition(replies: pd.DataFrame) -> str:
+    return next(iter(table.fact(replies, "definition").mode()), "standard")

@@ -1,0 +1,1 @@
+"""The two widgets of JupyterLab: one reads replies, and one labels them."""
