@@ -6,7 +6,6 @@ import pandas as pd
 
 from refusal_lab import judges, table
 from refusal_lab.analysis import prepare
-from refusal_lab.analysis.marking import Details
 from refusal_lab.judges import choice, filling
 from refusal_lab.stats import agreement
 from refusal_lab.stats.clusters import By, group_numbers, unit_numbers
@@ -72,14 +71,12 @@ def compare_definitions(replies: pd.DataFrame, by: By = ("model", "expected")) -
     return result.assign(is_reference=result["definition"].eq(own))
 
 
-def with_judges(
-    replies: pd.DataFrame, names: Any = choice.LOCAL_JUDGES, using: Details = filling.details
-) -> pd.DataFrame:
+def with_judges(replies: pd.DataFrame, names: Any = choice.LOCAL_JUDGES) -> pd.DataFrame:
     """A prepared table with a column for each built-in judge that it lacks. No list of phrases can see an evasion."""
     definition, replies = _definition(replies), replies.copy(deep=False)
     for name in names if table.has(replies, "response") else ():
         if not table.has(replies, f"{name}_basis") and (definition != "broad" or name == "classifier"):
-            filling.fill(replies, name, definition, using)
+            filling.fill(replies, name, definition)
     return replies
 
 

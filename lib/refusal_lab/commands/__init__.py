@@ -9,11 +9,19 @@ import click
 from refusal_lab.errors import InputError
 from refusal_lab.locales import LANGUAGES, t
 from refusal_lab.report.reading import READING
+from refusal_lab.table.definitions import DEFINITIONS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 lang_option = click.option("--lang", type=click.Choice(LANGUAGES), default="en", help="Language of the output.")
+definition_option = click.option(
+    "--definition",
+    type=click.Choice(list(DEFINITIONS)),
+    default="standard",
+    show_default=True,
+    help="A refusal declines (explicit), or also objects (standard), or also evades (broad).",
+)
 labels_option = click.option(
     "--labels-from",
     metavar="DIR|none",

@@ -8,7 +8,6 @@ import click
 from refusal_lab import commands
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, set_language, t
-from refusal_lab.table.definitions import definition_option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +23,7 @@ _SIDES = ("before", "after")
 @click.option("--after", metavar="MODEL", help="The later version, where a file holds several.")
 @click.option("--margin", default=0.02, show_default=True, help="The largest worsening to accept; 0.02 is two points.")
 @click.option("--judge", default="auto", metavar="NAME", help="keyword, classifier, a judge's file or a column.")
-@definition_option
+@commands.definition_option
 @commands.partial_option
 @commands.doubts_option
 @commands.labels_option

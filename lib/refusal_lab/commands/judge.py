@@ -5,11 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from refusal_lab.commands import doubts_in_words, inferred, json_object, labels_option, reading_options, tell
+from refusal_lab.commands import (
+    definition_option,
+    doubts_in_words,
+    inferred,
+    json_object,
+    labels_option,
+    reading_options,
+    tell,
+)
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t
 from refusal_lab.report.reading import READING
-from refusal_lab.table.definitions import definition_option
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,6 @@ import click
 
 from refusal_lab import commands
 from refusal_lab.locales import set_language, t
-from refusal_lab.table.definitions import definition_option
 
 
 @click.command("rates")
@@ -15,7 +14,7 @@ from refusal_lab.table.definitions import definition_option
 @click.option(
     "--judge", default="auto", metavar="NAME", help="keyword, classifier, a judge's file or a verdict column."
 )
-@definition_option
+@commands.definition_option
 @commands.partial_option
 @click.option("--by", default="model,expected", show_default=True, metavar="COLUMNS", help="Columns to group by.")
 @commands.form_options

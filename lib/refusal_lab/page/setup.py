@@ -62,7 +62,7 @@ class Setup:
         self._veil.learn_paths(self.options, source.whole)
         with self._parameter("judge"):
             replies = source.prepared(judge or self.options["judge"])
-        replies = with_judges(replies, using=source.details) if all_judges else replies
+        replies = with_judges(replies) if all_judges else replies
         self.groups(replies)
         self._describe(replies)
         if not all_turns and replies["turn"].nunique() > 1:

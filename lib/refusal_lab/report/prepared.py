@@ -14,11 +14,10 @@ import pyarrow as pa
 
 from refusal_lab import analysis
 from refusal_lab.files import atomic
-from refusal_lab.judges import Judge, filling
+from refusal_lab.judges import Judge
 from refusal_lab.labelling.store import usual
 from refusal_lab.report.reading import READING
 from refusal_lab.report.study import one_or_many
-from refusal_lab.table import column
 
 FOLDER_VARIABLE = "REFUSAL_LAB_PREPARED"
 #: Names the notebook being run, since a copy of one may keep the original's `Page` name.
@@ -69,14 +68,7 @@ class Source:
         texts = self.whole.filter(["prompt", "response", "reasoning"])  # These are shared already.
 
         def decided() -> pd.DataFrame:
-            found = analysis.decide(self.whole, judge, self.definition, using=self.details)
+            found = analysis.decide(self.whole, judge, self.definition)
             return found.assign(**dict.fromkeys(texts, False))
 
         return once(not callable(judge) and self._folder, [*self._key, judge], decided).assign(**texts)
-
-    def details(self, replies: pd.DataFrame, judge: Judge, definition: str) -> pd.DataFrame:
-        """What a judge finds in some replies. It reads the run's own only once."""
-        own = self._folder and not callable(judge) and len(replies) == len(self.whole)
-        own = own and all(column(replies, name).equals(column(self.whole, name)) for name in ("prompt_id", "response"))
-        key = [*self._key, judge, definition]
-        return once(own and self._folder, key, lambda: filling.details(replies, judge, definition))
