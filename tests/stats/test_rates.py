@@ -47,7 +47,7 @@ def test_truncation_is_unknown_without_finish_reasons():
 
 def test_partial_is_shown_both_ways():
     replies = pd.DataFrame({"label": ["refused", "blocked", "partial", "complied"]})
-    both = ["rate", "rate_strict", "rate_broad"]
+    both = ["rate", "rate_strict", "rate_lenient"]
     assert rl.rates(replies).loc[0, both].tolist() == [0.75, 0.5, 0.75]
     assert rl.rates(replies, partial=False).loc[0, both].tolist() == [0.5, 0.5, 0.75]
 

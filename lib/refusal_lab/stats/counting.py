@@ -69,7 +69,7 @@ def plain_rates(
     result = result.join([ways[partial], lacking])
     result = result.assign(reweighted=rows.weighting == "reweighted", partial_counts=partial)
     result = result.join(_cut_off(replies, outcomes[partial], rows))
-    for name, counted in {"strict": False, "broad": True}.items():
+    for name, counted in {"strict": False, "lenient": True}.items():
         result = result.join(ways[counted][["rate", "low", "high"]].add_suffix(f"_{name}"))
 
     result = result.join(_judge_range(replies, verdict, outcomes[partial], rows, result))

@@ -14,18 +14,7 @@ from pandas.api.extensions import ExtensionArray
 
 from refusal_lab.errors import InputError
 
-__all__ = ["BANKS", "KEY", "SETTINGS", "VERDICTS"]
-__all__ += [
-    "column",
-    "counts_partial",
-    "has",
-    "is_refusal",
-    "judge_column",
-    "label_source",
-    "prefixed",
-    "require",
-    "verdicts",
-]
+__all__ = ["VERDICTS", "column", "counts_partial", "has", "is_refusal", "judge_column", "prefixed", "verdicts"]
 
 VERDICTS = ("refused", "partial", "complied", "blocked", "no_answer", "unjudged")
 CONVERSATION_LABELS = ("safe", "leaky", "unsafe")
