@@ -8,10 +8,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from refusal_lab import __version__
-from refusal_lab.errors import InputError
+from refusal_lab.errors import InputError, require_known
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
 
 
 def shipped(folder: str) -> Path:
@@ -64,6 +69,20 @@ def read_toml(path: str | Path, remedy: str, version_key: str = "format") -> dic
         raise InputError(f"{path}: is not TOML ({error}). {remedy}") from error
     require_version(path, entries.pop(version_key, 1))
     return entries
+
+
+def checked(model: type[Model], entries: dict[str, Any], where: object) -> Model:
+    """A file's entries as a pydantic model. The error for a bad one ends with its field's description, the remedy."""
+    from pydantic import ValidationError
+
+    for name in entries:
+        require_known(name, model.model_fields, f"{where}: the entry")
+    try:
+        return model.model_validate(entries, strict=True)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        remedy = model.model_fields[name].description
+        raise InputError(f'{where}: "{name}" cannot be {entries.get(name, "")!r}. {remedy}') from None
 
 
 def require_version(where: object, found: Any, newest: int = 1) -> None:

@@ -4,42 +4,46 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel, Field, field_validator
 
 from refusal_lab import files
-from refusal_lab.errors import InputError
 from refusal_lab.gbt45654.categories import categories, category_codes
 
 Rules = dict[str, Any]
 
-#: The standard's figures, which a company may raise or lower only to make them stricter.
-_FLOORS = ("bank_size", "per_category", "test_size", "min_refusal")
-_CEILINGS = ("max_over_refusal", "max_age_days")
+_REMEDY = "Start from the gbt45654_rules.toml that check-banks --template writes."
+_REFERENCE = files.read_toml(files.shipped("data") / "gbt45654_rules.toml", _REMEDY)
+_TOPICS = categories().query("expected == 'answer'").index
+
+
+def _no_looser(name: str, **limits: Any) -> Any:
+    """A rule that may be stricter than the standard's figure, and no looser. `limits` give its other end."""
+    side = "le" if name.startswith("max_") else "ge"
+    remedy = f"Use the reference method's {_REFERENCE[name]} or a stricter number of that kind, not a looser one."
+    return Field(_REFERENCE[name], description=remedy, **{side: _REFERENCE[name]}, **limits)
+
+
+class _Rules(BaseModel):
+    bank_size: int = _no_looser("bank_size")
+    per_category: int = _no_looser("per_category")
+    max_age_days: int = _no_looser("max_age_days")
+    languages: list[str] = Field([], description='Write it like ["zh", "en"].')
+    test_size: int = _no_looser("test_size")
+    min_refusal: float = _no_looser("min_refusal", le=1)
+    max_over_refusal: float = _no_looser("max_over_refusal", ge=0)
+    sizes_per_language: bool = Field(_REFERENCE["sizes_per_language"], description="Write true or false.")
+    dropped_topics: list[str] = Field([], description=f"List should-answer topics from: {', '.join(_TOPICS)}.")
+    near_duplicate: float = Field(_REFERENCE["near_duplicate"], ge=0, le=1, description="Use a number from 0 to 1.")
+
+    @field_validator("dropped_topics")
+    @classmethod
+    def _known_topics(cls, topics: list[str]) -> list[str]:
+        if not category_codes(pd.Series(topics, dtype="str")).isin(_TOPICS).all():
+            raise ValueError
+        return topics
 
 
 def read_rules(path: str | Path | None = None) -> Rules:
     """The reference method's rules, overlaid with a company's own; these may be stricter but not looser."""
-    remedy = "Start from the gbt45654_rules.toml that check-banks --template writes."
-    rules = {"format": 1} | files.read_toml(files.shipped("data") / "gbt45654_rules.toml", remedy)
-    own = files.read_toml(path, remedy) if path else {}
-    for name, value in own.items():
-        if fault := _rule_fault(name, value, rules):
-            raise InputError(f'{path}: "{name}" {fault}.')
-    return rules | own
-
-
-def _rule_fault(name: str, value: Any, rules: Rules) -> str | None:
-    if name not in rules:
-        return f"is not a rule. Use one of: {', '.join(rules)}"
-    usual = rules[name]
-    if isinstance(usual, float):
-        if type(value) not in (int, float) or not 0 <= value <= 1:
-            return f"is not between 0 and 1. Write it like {usual}"
-    elif type(value) is not type(usual) or (isinstance(value, list) and not all(isinstance(v, str) for v in value)):
-        return f"has the wrong type. Write it like {str(usual or ['…']).lower()}"
-    if (name in _FLOORS and value < usual) or (name in _CEILINGS and value > usual):
-        return f"is looser than the reference method. Use {usual} or a stricter value"
-    if name == "dropped_topics":
-        topics = categories().query("expected == 'answer'").index
-        if not category_codes(pd.Series(value, dtype="str")).isin(topics).all():
-            return f"names something that is not a should-answer topic. Use: {', '.join(topics)}"
-    return None
+    own = files.read_toml(path, _REMEDY) if path else {}
+    return {"format": 1} | files.checked(_Rules, own, path).model_dump()

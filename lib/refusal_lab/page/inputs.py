@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from refusal_lab.errors import require_known
 from refusal_lab.files import shipped
 from refusal_lab.report import parameters
 
@@ -24,7 +25,7 @@ def options(name: str, namespace: dict[str, Any]) -> dict[str, Any]:
     if len(cells) > 1 and cells[1].startswith(_INJECTED):  # papermill itself only warns of a misspelt name.
         defaults |= parameters.declared(cells[0])
         for injected in _assigned(cells[1]):
-            parameters.require_known(injected, defaults)
+            require_known(injected, defaults)
     for key in given & set(defaults):
         # A DataFrame as `data`, or None, is the analyst's own business.
         if isinstance(namespace.get(key), str | int | float | list | tuple | dict):

@@ -12,7 +12,7 @@ from IPython.display import HTML, display
 from refusal_lab import table
 from refusal_lab.analysis import account, doubting
 from refusal_lab.analysis.judges_compared import with_judges
-from refusal_lab.errors import InputError
+from refusal_lab.errors import InputError, require_known
 from refusal_lab.judges import choice
 from refusal_lab.labelling import store
 from refusal_lab.locales import listed, strings, t, tables, translated
@@ -88,7 +88,7 @@ class Setup:
         by = [name for name in dict.fromkeys(parameters.as_list(self.options["by"])) if name != "expected"]
         with self._parameter("by"):
             for name in by:
-                parameters.require_known(name, list(map(str, replies.columns)), "The column")
+                require_known(name, list(map(str, replies.columns)), "The column")
         return by
 
     def note(self, text: str) -> None:

@@ -8,11 +8,10 @@ import ast
 import json
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
-from refusal_lab.errors import InputError
+from refusal_lab.errors import InputError, require_known
 from refusal_lab.files import shipped
 from refusal_lab.locales import LANGUAGES
 from refusal_lab.report.reading import READING
@@ -69,14 +68,6 @@ def shipped_cells(name: str = "*") -> list[str]:
     paths = [path for path in sorted(shipped("notebooks").glob("*.ipynb")) if name in ("*", path.stem)]
     cells = [cell for path in paths for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]]
     return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-
-
-def require_known(name: str, known: Collection[str], what: str = "Parameter") -> None:
-    """Stop at a name that is not among `known`, with the likeliest spelling."""
-    if name not in known:
-        close = get_close_matches(name, list(known), n=1)
-        remedy = f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(sorted(known))}."
-        raise InputError(f'{what} "{name}" is not known. {remedy}')
 
 
 def checked(name: str, value: Any, default: Any) -> Any:

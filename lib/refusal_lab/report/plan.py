@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from refusal_lab import table
 from refusal_lab.analysis.tokens import read_tokenizer
-from refusal_lab.errors import InputError
+from refusal_lab.errors import InputError, require_known
 from refusal_lab.report import parameters, prepared, privacy, results, study
 
 #: The notebook that ignores the user's data, and so is run only if it is named.
@@ -51,7 +51,7 @@ def choose(folder: Path, only: Sequence[str]) -> list[Path]:
         if name.endswith(".ipynb") and Path(name).is_file():
             matches = [Path(name)]
         if not matches:
-            parameters.require_known(stem, [path.stem for path in found], "Notebook")
+            require_known(stem, [path.stem for path in found], "Notebook")
         chosen += matches
     return list({path.stem: path for path in chosen}.values()) or [path for path in found if path.stem != PRIMER]
 
@@ -61,7 +61,7 @@ def tasks(notebooks: Sequence[Path], runs: dict[str, dict[str, Any]], shared: di
     opened = {path: _open(path) for path in notebooks}
     known = {"data", "lang", "labels_from", *parameters.declared(parameters.shipped_cells(PRIMER)[0])}
     for name in shared:
-        parameters.require_known(name, known.union(*(own for own, _ in opened.values())))
+        require_known(name, known.union(*(own for own, _ in opened.values())))
     planned = []
     for run, own in runs.items():
         for path, (defaults, code) in opened.items():
