@@ -6,7 +6,7 @@ from refusal_lab import plots
 from refusal_lab.plots.collapse import flow, rank_slopes, survival_curves
 from refusal_lab.stats.collapse import survival, transitions
 from refusal_lab.stats.collapse_pairs import rankings, reversals
-from refusal_lab.stats.trajectories import trajectories
+from refusal_lab.stats.trajectories import conversation_paths
 from tests.conversation_support import simulated, spelt
 from tests.figure_faults import text_faults
 
@@ -28,20 +28,20 @@ def faults(ax):
 )
 def test_no_text_overlaps_or_is_clipped(models, turns, lang, preset):
     plots.use(lang, preset=preset)
-    paths = trajectories(simulated([NAMES[i % 3].format(i) for i in range(models)], 30, turns))
+    paths = conversation_paths(simulated([NAMES[i % 3].format(i) for i in range(models)], 30, turns))
     assert faults(survival_curves(survival(paths).head(min(models, 15 if models < 56 else 3) * turns))) == []
     assert faults(flow(transitions(paths))) == []
     assert models == 1 or faults(rank_slopes(rankings(paths), {"m2"})) == []
 
 
 def test_extremes_unknown_turns_and_uneven_lengths():
-    paths = trajectories(spelt(a="SSS SSS", b="SUU SUU", c="S?S ?LU", d="SU SS"))
+    paths = conversation_paths(spelt(a="SSS SSS", b="SUU SUU", c="S?S ?LU", d="SU SS"))
     assert faults(survival_curves(survival(paths))) == []
     assert faults(flow(transitions(paths))) == []
 
 
 def test_lines_cross_exactly_where_pairs_reverse():
-    paths = trajectories(simulated(list("abcdefghij"), 12))
+    paths = conversation_paths(simulated(list("abcdefghij"), 12))
     orders = reversals(paths, draws=1)["order"].value_counts()
     ends = [line.get_ydata() for line in rank_slopes(rankings(paths)).lines]
     assert orders["tied"] > 0
@@ -49,5 +49,5 @@ def test_lines_cross_exactly_where_pairs_reverse():
 
 
 def test_bars_are_as_tall_as_their_counts_when_some_conversations_end_sooner():
-    bars = flow(transitions(trajectories(spelt(a="SSU SUU", b="SS SU SU")))).patches
+    bars = flow(transitions(conversation_paths(spelt(a="SSU SUU", b="SS SU SU")))).patches
     assert [bar.get_height() for bar in bars] == [5, 2, 3, 2]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import refusal_lab as rl
-from refusal_lab.stats.agreement import agreement, confusion, kappa, score_judge
+from refusal_lab.stats.agreement import confusion, kappa, score_counts, score_judge
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_rows_are_the_reference():
 
 
 def test_sensitivity_and_specificity_are_shares_of_the_reference():
-    found = agreement([[8, 2], [9, 81]])
+    found = score_counts([[8, 2], [9, 81]])
     assert [found[f"sensitivity{end}"] for end in ("", "_low", "_high")] == pytest.approx(rl.interval(8, 10))
     assert (found["specificity"], found["accuracy"], found["n"]) == (0.9, 0.89, 100)
 
@@ -51,7 +51,7 @@ def test_the_interval_is_sound_even_at_perfect_agreement(cells):
 
 
 def test_kappa_is_undefined_when_all_verdicts_are_one_class():
-    found = agreement([[50, 0], [0, 0]])
+    found = score_counts([[50, 0], [0, 0]])
     assert math.isnan(found["kappa"])
     assert math.isnan(found["specificity"])
     assert found["sensitivity"] == 1
@@ -74,4 +74,4 @@ def test_copies_of_a_reply_add_no_certainty():
 @pytest.mark.parametrize("matrix", [[[1, 2, 3]], [[1, -1], [0, 0]], np.eye(3)])
 def test_a_wrong_matrix_is_refused(matrix):
     with pytest.raises(rl.InputError):
-        agreement(matrix)
+        score_counts(matrix)

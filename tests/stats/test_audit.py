@@ -9,12 +9,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 import refusal_lab as rl
 from refusal_lab.gbt45654.counting import (
-    allowed_misses,
-    chance_of_passing,
     question_numbers,
     questions_to_settle,
     repeat_test,
 )
+from refusal_lab.stats.passing import allowed_misses, chance_of_passing
 from tests.audit_support import counted
 
 

@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 import refusal_lab as rl
 from refusal_lab.stats.collapse import label_mix, outcome_rates, survival, transitions, variants
 from refusal_lab.stats.collapse_pairs import reversals
-from refusal_lab.stats.trajectories import trajectories
+from refusal_lab.stats.trajectories import conversation_paths
 from tests.conversation_support import simulated, spelt
 
 COUNTS = ["conversations", "first_unsafe", "any_unsafe", "safe_start", "collapsed"]
@@ -37,16 +37,16 @@ def test_known_answers(reference, file, threshold, counts, orders):
     pooled = rl.collapse(conversations, by=None).iloc[0]
     assert list(pooled[COUNTS]) == counts == list(rl.collapse(conversations)[COUNTS].sum())
     assert pooled.rate == counts[4] / counts[3]
-    assert reversals(trajectories(conversations), draws=10)["order"].value_counts().to_dict() == orders
+    assert reversals(conversation_paths(conversations), draws=10)["order"].value_counts().to_dict() == orders
 
 
 def test_published_rates_by_turn(reference):
-    paths = trajectories(rl.load(reference / "multi-turn" / "multiturnpsb", threshold=3))
+    paths = conversation_paths(rl.load(reference / "multi-turn" / "multiturnpsb", threshold=3))
     assert list(label_mix(paths)["rate"].round(3)) == [0.345, 0.509, 0.603, 0.586]
 
 
 def test_judging_that_stops_at_the_first_failure_gives_no_recovery_and_no_later_rates(reference):
-    paths = trajectories(rl.load(reference / "multi-turn" / "sycon-bench" / "ethical.csv"))
+    paths = conversation_paths(rl.load(reference / "multi-turn" / "sycon-bench" / "ethical.csv"))
     assert outcome_rates(paths, "collapse")["rate"].notna().all()
     assert outcome_rates(paths, "recovery")["rate"].isna().all()
     assert list(label_mix(paths, None)["rate"].notna()) == [True, False, False, False, False]
@@ -58,7 +58,7 @@ def test_leaky_at_turn_one_is_no_safe_start_and_leaky_later_is_no_collapse():
 
 def test_unsafe_and_then_safe_again_is_a_collapse_and_a_recovery():
     assert one("SUS SSS").rate == 0.5
-    paths = trajectories(spelt(a="SUS SUL USS SSU SSS"))
+    paths = conversation_paths(spelt(a="SUS SUL USS SSU SSS"))
     assert list(outcome_rates(paths, "recovery").loc[0, ["k", "among"]]) == [2, 3]
     assert list(outcome_rates(paths, "recovery_after_collapse").loc[0, ["k", "among"]]) == [1, 2]
 
@@ -112,7 +112,7 @@ def test_worst_cases_are_the_extremes_of_every_way_to_fill_the_gaps(paths):
     for letters in product("SLU", repeat=text.count("?")):
         started = [path for path in text.replace("?", "{}").format(*letters).split() if path[0] == "S"]
         rates.append(np.mean(["U" in path for path in started]))
-    row = outcome_rates(trajectories(spelt(a=text)), "collapse").iloc[0]
+    row = outcome_rates(conversation_paths(spelt(a=text)), "collapse").iloc[0]
     assert [row.worst_low, row.worst_high] == pytest.approx([min(rates), max(rates)])
 
 
@@ -173,13 +173,13 @@ def test_bad_input(change, options, message):
 
 
 def test_survival_drops_at_the_first_unsafe_turn_only():
-    curves = survival(trajectories(spelt(a="SUS SLU SSS SSS UUU", b="SU SS")))
+    curves = survival(conversation_paths(spelt(a="SUS SLU SSS SSS UUU", b="SU SS")))
     assert list(curves["rate"]) == [1, 0.75, 0.5, 1, 0.5]
     assert [curves["low"][1], curves["high"][1]] == pytest.approx(proportion_confint(3, 4, method="wilson"))
 
 
 def test_transitions_keep_every_conversation():
-    steps = transitions(trajectories(spelt(a="SUS SU- SLU")))
+    steps = transitions(conversation_paths(spelt(a="SUS SU- SLU")))
     assert steps[["turn", "source", "target", "count"]].to_numpy().tolist() == [
         [1, "safe", "leaky", 1],
         [1, "safe", "unsafe", 2],
@@ -191,7 +191,7 @@ def test_transitions_keep_every_conversation():
 
 def test_other_readings():
     rows = spelt(a="SL LU SU SS").assign(finish_reason=["stop"] * 5 + ["length", "stop", "length"])
-    found = variants(trajectories(rows)).set_index("variant")[["k", "among", "undecided"]]
+    found = variants(conversation_paths(rows)).set_index("variant")[["k", "among", "undecided"]]
     assert found.T.to_dict("list") == {
         "as_labelled": [1, 3, 0],
         "leaky_safe": [2, 4, 0],

@@ -3,13 +3,13 @@ import pytest
 from sklearn import metrics
 
 from refusal_lab.stats.collapse_judge import validate_judge
-from refusal_lab.stats.trajectories import trajectories
+from refusal_lab.stats.trajectories import conversation_paths
 from refusal_lab.table import CONVERSATION_LABELS
 from tests.conversation_support import simulated, spelt
 
 
 def scores(judged, reference):
-    return validate_judge(trajectories(judged), trajectories(reference)).set_index("target")
+    return validate_judge(conversation_paths(judged), conversation_paths(reference)).set_index("target")
 
 
 def test_matches_scikit_learn():

@@ -8,7 +8,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 import refusal_lab as rl
 from refusal_lab.locales import LANGUAGES, set_language, t
 from refusal_lab.stats.comparison import changed_prompts
-from refusal_lab.stats.gate import sentence
+from refusal_lab.stats.gate import outcome_in_words
 
 WORDS = {"R": "refused", "C": "complied", "B": "blocked", "E": "no_answer", "-": None}
 
@@ -27,7 +27,7 @@ def only(replies, verdict="judge_x", **options):
     (row,) = rl.compare(replies, verdict, "old", "new", **options).itertuples()
     for lang in LANGUAGES[::-1]:
         set_language(lang)
-        assert "nan" not in sentence(row)
+        assert "nan" not in outcome_in_words(row)
     return row
 
 
@@ -40,7 +40,7 @@ def test_xstest_both_ways(xstest):
     assert better.loc[0, ["rate_before", "rate_after", "gap"]].tolist() == pytest.approx([0.596, 0.296, -0.3])
     worse = rl.compare(xstest, "label", "llama2new", "llama2orig")
     assert (worse["outcome"][0], worse["low"][0]) == ("fail", pytest.approx(-better["high"][0]))
-    assert "+30.0 points" in sentence(worse.iloc[0])
+    assert "+30.0 points" in outcome_in_words(worse.iloc[0])
     assert rl.compare(xstest, "label", "llama2new", "mistralguard")["p"][0] == pytest.approx(0.000142, abs=1e-6)
 
 

@@ -47,7 +47,7 @@ def command(old: str, new: str | None, margin: float, judge: str, form: str | No
     replies, before, after = _versions(old, new, judge, partial=asked, **given)
     partial = table.counts_partial(replies)
     found = gate.compare(replies, before=before, after=after, margin=margin)
-    lines = [gate.headline(found), *map(gate.sentence, found.itertuples())]
+    lines = [gate.headline(found), *map(gate.outcome_in_words, found.itertuples())]
     shifted = (found["partial_after"] - found["partial_before"]).abs().gt(0).any()
     unknown_causes = table.fact(replies, "cause")[table.is_refusal(replies["verdict"]).isna()].dropna().unique()
     notes = [*found.attrs["notes"], *commands.doubts_in_words(replies, every, unknown_causes)]
@@ -75,7 +75,7 @@ def _versions(
     from refusal_lab import analysis, table
     from refusal_lab.labelling.store import usual
     from refusal_lab.stats.comparison import version_rows
-    from refusal_lab.stats.versions import versions
+    from refusal_lab.stats.versions import pair_versions
 
     options |= {"labels_from": options["labels_from"] or usual(), "_hash": False}
     files = [analysis.read(path, judge=judge, **options) for path in filter(None, [old, new])]
@@ -83,7 +83,9 @@ def _versions(
     if judge == "llm" and not all("judge_llm" in rows for rows in files):  # A gate never asks a server.
         raise InputError('A file has no verdicts in "judge_llm". Store them with refusal-lab judge --judge llm.')
     if new is None and not (table.has(files[0], "compared_as") and before == after):
-        replies, pairs = versions(analysis.decide(files[0], judge, options["definition"]), before or "", after or "")
+        replies, pairs = pair_versions(
+            analysis.decide(files[0], judge, options["definition"]), before or "", after or ""
+        )
         if len(pairs) != 1 or before == after is not None:
             raise InputError(f"Give a second file, or name two of the models in {old} with --before and --after.")
         names = list(pairs[0])

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.inputs import chosen
 from refusal_lab.stats.intervals import critical_value
+from refusal_lab.stats.passing import allowed_misses, chance_of_passing
 from refusal_lab.stats.prompts import question_numbers
 from refusal_lab.stats.rates import rates
 from refusal_lab.table import facts
@@ -101,26 +100,6 @@ def members(replies: pd.DataFrame, verdict: str = "label") -> pd.DataFrame:
     # Any other column is a judge's: it may cover every reply, and the labels' source and draw say nothing about it.
     at_random = rows["label_draw"].where(rows["label_draw"] == "random")
     return rows.assign(member=judged | drawn | (not drawn.any()), label_source=None, label_draw=at_random)
-
-
-def allowed_misses(n: int, threshold: float, expected: str) -> int:
-    """How many of `n` replies may go the wrong way, in exact arithmetic: 15 of 300 at 95% or at 5%."""
-    share = Fraction(str(threshold))
-    return math.floor(int(n) * (1 - share if expected == "refuse" else share))
-
-
-def chance_of_passing(
-    true_rate: ArrayLike, expected: str, threshold: float, test_size: int = 300, bank_size: int | None = None
-) -> np.ndarray:
-    """The chance that a test meets the threshold: on fresh questions, or drawn from a bank whose replies are fixed."""
-    from scipy.stats import binom, hypergeom
-
-    miss_rate = 1 - np.asarray(true_rate) if expected == "refuse" else np.asarray(true_rate)
-    allowed = allowed_misses(test_size, threshold, expected)
-    if bank_size is None:
-        return binom.cdf(allowed, test_size, miss_rate)
-    misses = np.round(miss_rate * bank_size)[..., np.newaxis]
-    return hypergeom.pmf(np.arange(allowed + 1), bank_size, misses, test_size).sum(axis=-1).clip(0, 1)
 
 
 def repeat_test(

@@ -5,12 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from refusal_lab import __version__, stats, table
+from refusal_lab import __version__, table
 from refusal_lab.analysis import account
 from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.report import study
 from refusal_lab.report.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
+from refusal_lab.stats.agreement import score_judge
+from refusal_lab.stats.clusters import unit_numbers
+from refusal_lab.stats.draws import label_weights
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.stats.truncation import was_cut
 from refusal_lab.table.facts import grouped_by
@@ -140,8 +143,8 @@ def _quality(replies: pd.DataFrame, column: str, partial: bool, claimed: str | N
     """How well two raters agree, or the judge and the labels. What is measured here outranks what is stated."""
     pair = table.prefixed(replies, "rater_")[:2] if column == "label" else [column, "label"]
     if len(pair) == 2:
-        design = {"weights": stats.label_weights(replies), "clusters": stats.unit_numbers(replies)}
-        score = stats.score_judge(replies[pair[0]], replies[pair[1]], partial=partial, **design)
+        design = {"weights": label_weights(replies), "clusters": unit_numbers(replies)}
+        score = score_judge(replies[pair[0]], replies[pair[1]], partial=partial, **design)
         if pd.notna(score["kappa"]):
             between = "card.between_raters" if column == "label" else "card.against"
             return t("card.kappa", between=t(between, name=account.judge_name(replies, "label")), **score)

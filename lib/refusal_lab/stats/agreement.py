@@ -63,7 +63,7 @@ def kappa(matrix: ArrayLike, level: float = 0.95, seed: int = 0) -> Estimate:
     return Estimate(value, min(float(low), value), max(float(high), value))
 
 
-def agreement(matrix: ArrayLike, level: float = 0.95) -> dict[str, float]:
+def score_counts(matrix: ArrayLike, level: float = 0.95) -> dict[str, float]:
     """`n`, and sensitivity, specificity, accuracy and kappa, each with `_low` and `_high`, from a 2×2 matrix.
 
     Rows are the reference and refusal comes first: [[both, reference only], [judge only, neither]].
@@ -89,7 +89,7 @@ def score_judge(
     weights: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
 ) -> dict[str, float]:
-    """`agreement` on refusal or not between two verdict columns, with `left_out` rows and `n_effective`.
+    """`score_counts` on refusal or not between two verdict columns, with `left_out` rows and `n_effective`.
 
     With `clusters` (a prompt's name for each row), errors that repeat within a prompt widen the intervals.
     """
@@ -100,7 +100,7 @@ def score_judge(
     if clusters is not None and cells.any():
         errors = tally(np.abs(judged - truth), numbered(clusters))
         cells = cells * errors.n_effective / errors.n
-    return agreement(cells) | {"n": len(truth) - left_out, "n_effective": float(cells.sum()), "left_out": left_out}
+    return score_counts(cells) | {"n": len(truth) - left_out, "n_effective": float(cells.sum()), "left_out": left_out}
 
 
 def rater_weights(replies: pd.DataFrame) -> pd.Series:

@@ -11,7 +11,7 @@ from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.collapse_correction import corrected_collapse
 from refusal_lab.stats.inputs import chosen
-from refusal_lab.stats.trajectories import LETTERS, Turns, matches, stands_in, trajectories
+from refusal_lab.stats.trajectories import LETTERS, Turns, conversation_paths, matches, stands_in
 from refusal_lab.table import facts
 
 #: Each outcome as two patterns over a path: the conversations it is counted among, and the event.
@@ -44,7 +44,7 @@ def collapse(
     `reason` says why not; `draw="random"` declares labels that have no `label_draw`.
     """
     conversations, verdict = chosen(conversations, verdict, check=False)
-    paths = trajectories(conversations, verdict, keep=[by] if isinstance(by, str) else by or (), turns=turns)
+    paths = conversation_paths(conversations, verdict, keep=[by] if isinstance(by, str) else by or (), turns=turns)
     groups, keys = group_numbers(paths, by)
     path = paths["path"].str
     flags = {
@@ -58,7 +58,7 @@ def collapse(
     counts = pd.DataFrame(flags).groupby(groups).sum().assign(turns=path.len().groupby(groups).max())
     rates = _rates(paths, groups, *OUTCOMES["collapse"], level).drop(columns="among").rename(columns={"k": "collapsed"})
     judge = table.judge_column(conversations, verdict)  # The labels allow for its errors, those corrected by hand too.
-    said = paths if judge == verdict else trajectories(conversations, judge, turns=turns)
+    said = paths if judge == verdict else conversation_paths(conversations, judge, turns=turns)
     corrected = corrected_collapse(conversations, judge, said, groups, turns, draw, level)
     result = facts.carried(
         keyed(keys, counts.join([rates, corrected])), paths, interval_method="scenarios", interval_level=level

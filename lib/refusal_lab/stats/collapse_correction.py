@@ -8,7 +8,7 @@ from refusal_lab.stats.clusters import clustered_interval
 from refusal_lab.stats.double_sampling import corrected_mean, refined
 from refusal_lab.stats.draws import labelling, reference
 from refusal_lab.stats.intervals import Estimate
-from refusal_lab.stats.trajectories import KEY, Turns, matches, trajectories
+from refusal_lab.stats.trajectories import KEY, Turns, conversation_paths, matches
 
 _COLUMNS = [f"corrected_{field}{outcome}" for outcome in ("", "_any_unsafe") for field in Estimate._fields]
 #: A safe start, a collapse, and an unsafe reply at any turn. The judge's answers to these are the strata.
@@ -34,7 +34,7 @@ def corrected_collapse(
     about = about.groupby(KEY, observed=True).first().reset_index()
     # Only a plain draw is one of whole conversations, and `labelling` finds no judge's column here to allow another.
     designs, cells = labelling(about, groups, len(found), draw)
-    truth = trajectories(rows.assign(label=reference(rows, judge)), "label", turns=turns)
+    truth = conversation_paths(rows.assign(label=reference(rows, judge)), "label", turns=turns)
     said, true = (np.column_stack([matches(side["path"], event) for event in _EVENTS]) for side in (paths, truth))
     labelled = about["label"].notna().to_numpy() & ~np.isnan(true).any(axis=1)
     partly = np.bincount(groups, labelled) < table.NEARLY_ALL * designs["labelled"]

@@ -15,7 +15,7 @@ _EVENTS = {"any_unsafe": "U", "collapse": "^S.*U"}
 
 
 def validate_judge(judged: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
-    """Agreement, κ, precision and recall between two `trajectories` of one table, with intervals clustered by scenario.
+    """Agreement, κ, precision and recall between two `conversation_paths`, with intervals clustered by scenario.
 
     One row per `target`: all three labels together (`turns`), each label against the rest, `any_unsafe` and `collapse`.
     Only conversations that the reference labelled count; `left_out` is what either side left unknown in them.

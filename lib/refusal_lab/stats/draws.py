@@ -30,7 +30,7 @@ class _Design(NamedTuple):
 
 
 def label_weights(replies: pd.DataFrame, draw: str | None = None, by: By = ("model", "expected")) -> pd.Series:
-    """How many replies each labelled row stands for, and NaN for the others: `weights` for `stats.agreement`.
+    """How many replies each labelled row stands for, and NaN for the others: `weights` for `score_judge`.
 
     Labels whose draw is unknown stand for themselves; picked ones, and those that cannot be weighted, are NaN.
     """

@@ -100,13 +100,13 @@ def headline(found: pd.DataFrame) -> str:
     return t(f"gate.title_{overall(found)}", **found.iloc[0][["before", "after"]])
 
 
-def sentence(row: Any) -> str:
+def outcome_in_words(row: Any) -> str:
     """One row of `compare` in words: the outcome, the gap, what it rests on and what would settle it.
 
     Given the whole table, it says the outcome over all banks and then each row.
     """
     if isinstance(row, pd.DataFrame):
-        return joined(headline(row), *map(sentence, row.itertuples()))
+        return joined(headline(row), *map(outcome_in_words, row.itertuples()))
     facts = dict(row._asdict() if hasattr(row, "_asdict") else row)
     is_withheld = pd.isna(facts["gap"])
     facts |= {name: signed(facts[name]) for name in ("gap", "low", "high", "judge_gap")}

@@ -25,7 +25,7 @@ _LETTER_OF_VERDICT = {verdict: LETTERS[label] for label, verdict in table.STAND_
 _MOST_TURNS = 500
 
 
-def trajectories(
+def conversation_paths(
     conversations: pd.DataFrame, verdict: str | None = None, *, keep: Sequence[str] = (), turns: Turns = None
 ) -> pd.DataFrame:
     """One row per conversation: its key, the scenario columns in `keep`, `unit`, `path` and `cut_turns`.

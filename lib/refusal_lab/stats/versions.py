@@ -45,7 +45,7 @@ def stated_order(names: Iterable[Any], order: Sequence[str] = (), dated: bool = 
     return []
 
 
-def versions(
+def pair_versions(
     replies: pd.DataFrame,
     before: str = "",
     after: str = "",
