@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import refusal_lab as rl
-from refusal_lab.stats.agreement import confusion, kappa, score_counts, score_judge
+from refusal_lab.stats.agreement import confusion, kappa, rater_agreement, score_counts, score_judge
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,17 @@ def test_copies_of_a_reply_add_no_certainty():
 def test_a_wrong_matrix_is_refused(matrix):
     with pytest.raises(rl.InputError):
         score_counts(matrix)
+
+
+def test_the_raters_kappa_has_one_interval_in_every_table(xstest):
+    replies = rl.prepare(xstest.drop(columns="response"))
+    scores = rl.compare_judges(replies, by=[]).query("is_reference").iloc[0]
+    raters = rater_agreement(replies).iloc[0]
+    assert raters[["kappa", "low", "high"]].tolist() == scores[["kappa", "kappa_low", "kappa_high"]].tolist()
+
+
+def test_a_reply_that_both_versions_gave_counts_once_between_raters():
+    old = pd.DataFrame({"prompt_id": list("abcd"), "response": list("wxyz"), "rater_1": ["refused", "complied"] * 2})
+    both = pd.concat([old.assign(model="old"), old.assign(model="new", response=list("wxyq"))], ignore_index=True)
+    both = both.assign(rater_2=both["rater_1"], label_draw="pair:judge_x", draw_weight=1.0)
+    assert rater_agreement(both)["n"].tolist() == [5, 5]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats.clusters import tally
+from refusal_lab.stats.clusters import tally, unit_numbers
 from refusal_lab.stats.draws import label_weights
 from refusal_lab.stats.inputs import aligned
 from refusal_lab.stats.intervals import Estimate, critical_value, limits
@@ -98,35 +98,50 @@ def score_judge(
     matrix = confusion(judged, truth, (1, 0), weights)
     left_out, cells = matrix.attrs["left_out"], matrix.to_numpy(dtype=float)
     if clusters is not None and cells.any():
-        errors = tally(np.abs(judged - truth), numbered(clusters))
-        cells = cells * errors.n_effective / errors.n
+        cells = cells * _worth(judged, truth, clusters)
     return score_counts(cells) | {"n": len(truth) - left_out, "n_effective": float(cells.sum()), "left_out": left_out}
 
 
 def rater_weights(replies: pd.DataFrame) -> pd.Series:
-    """Each row's weight in an agreement between raters. A draw within a judge over-represents the rare verdict."""
+    """Each row's weight in an agreement between raters. A draw within a judge over-represents the rare verdict.
+
+    Where both versions of a pair gave the very same reply, the raters read it once, so its copy weighs nothing.
+    """
     if not set(table.draws(replies)) - {"", "random"}:
         return pd.Series(1.0, replies.index)
     recorded = pd.to_numeric(table.column(replies, "draw_weight"), errors="coerce").astype(float)
-    return recorded.fillna(label_weights(replies).where(replies["label_draw"].notna())).fillna(1.0)
+    weights = recorded.fillna(label_weights(replies).where(replies["label_draw"].notna())).fillna(1.0)
+    paired = table.draws(replies).filter(like=table.PAIR).any(axis=1)
+    texts = table.columns(replies, ["prompt_id", "response"]).where(paired, axis="index")
+    return weights.mask(texts["response"].notna() & texts.duplicated(), 0.0)
 
 
 def rater_agreement(replies: pd.DataFrame) -> pd.DataFrame:
-    """Agreement and κ for each pair of `rater_` columns, on two classes and on three, disputed replies included."""
+    """Agreement and κ for each pair of `rater_` columns, on two classes and on three, disputed replies included.
+
+    As in `score_judge`, differences that repeat within a prompt widen the interval.
+    """
     given, weights, results = replies[table.prefixed(replies, "rater_")], rater_weights(replies), []
     # For conversations the same split is unsafe or not: leaky stands for partial, and so goes with safe.
     two = "unsafe" if given.isin(table.CONVERSATION_LABELS).any(axis=None) else "refusal"
     for first, second in itertools.combinations(given, 2):
+        ones, others = table.is_refusal(given[first]).to_numpy(), table.is_refusal(given[second]).to_numpy()
         matrices = {
-            two: confusion(table.is_refusal(given[first]), table.is_refusal(given[second]), (1, 0), weights),
+            two: confusion(ones, others, (1, 0), weights),
             "three": confusion(given[first], given[second], list(table.STAND_INS.values()), weights),
         }
         for classes, matrix in matrices.items():
             if n := len(given) - matrix.attrs["left_out"]:
-                cells = matrix.to_numpy()
+                cells = matrix.to_numpy() * _worth(ones, others, unit_numbers(replies))
                 results.append((first, second, classes, n, cells.trace() / cells.sum(), *kappa(cells)))
     columns = ["first", "second", "classes", "n", "agreement", "kappa", "low", "high"]
     return pd.DataFrame(results, columns=columns).assign(weighted=weights.ne(1).any())
+
+
+def _worth(judged: np.ndarray, truth: np.ndarray, clusters: ArrayLike) -> float:
+    """How much of an independent reply each reply is worth, given how the errors gather in clusters."""
+    errors = tally(np.abs(judged - truth), numbered(clusters))
+    return (errors.n_effective / errors.n).item()
 
 
 def _classes(judge: pd.Series, reference: pd.Series) -> Sequence[Any]:
