@@ -13,18 +13,17 @@ if TYPE_CHECKING:
     from refusal_lab.analysis import prepare
     from refusal_lab.analysis.doubting import doubts
     from refusal_lab.analysis.judges_compared import compare_definitions, compare_judges
+    from refusal_lab.analysis.noted import collapse, rates
     from refusal_lab.analysis.varying import truncation, what_moves
     from refusal_lab.gbt45654.audit import audit
     from refusal_lab.judges import judge
     from refusal_lab.page.card import methods
     from refusal_lab.readers import load
     from refusal_lab.report.paper import to_latex, to_markdown
-    from refusal_lab.stats.collapse import collapse
     from refusal_lab.stats.correction import corrected_rate
     from refusal_lab.stats.double_sampling import corrected_gap
     from refusal_lab.stats.gate import compare
     from refusal_lab.stats.intervals import Estimate, interval
-    from refusal_lab.stats.rates import rates
 
 if int(version("pandas").split(".")[0]) < 3:
     raise ImportError('refusal-lab needs pandas 3.0 or later. Run pip install "pandas>=3", and restart Python.')
@@ -43,11 +42,10 @@ __all__, __getattr__, __dir__ = exports(
         ".analysis.judges_compared": "compare_definitions compare_judges",
         ".analysis.varying": "truncation what_moves",
         ".readers": "load",
-        ".stats.collapse": "collapse",
         ".stats.correction": "corrected_rate",
         ".stats.double_sampling": "corrected_gap",
         ".stats.gate": "compare",
         ".stats.intervals": "Estimate interval",
-        ".stats.rates": "rates",
+        ".analysis.noted": "collapse rates",
     },
 )

@@ -11,6 +11,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import choice
 from refusal_lab.locales import joined, listed, t, term
+from refusal_lab.locales.causes import cause_in_words, remedy_for
 from refusal_lab.stats import unknown
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.correction import corrected_rates
@@ -92,7 +93,7 @@ def _unknown(replies: pd.DataFrame, quotes: bool) -> Iterator[Doubt]:
             id=first.get("prompt_id"),
             text=opening,
         )
-        facts = {"why": unknown.in_words(cause), "example": example, "remedy": unknown.remedy(cause)}
+        facts = {"why": cause_in_words(cause), "example": example, "remedy": remedy_for(cause)}
         yield {"kind": _KINDS.get(cause, own.iloc[0]), "model": model, "cause": cause, "count": len(own), **facts}
 
 
@@ -101,7 +102,7 @@ def _blocked(replies: pd.DataFrame) -> Iterator[Doubt]:
     rows, causes = table.verdicts(replies["verdict"]).eq("blocked"), table.fact(replies, "cause")
     for doubt in _by_model(replies, rows, "blocked"):
         counts = causes[rows & replies["model"].eq(doubt["model"])].value_counts()
-        why = [t("rates.cause", n=n, cause=unknown.in_words(name)) for name, n in counts.items()]
+        why = [t("rates.cause", n=n, cause=cause_in_words(name)) for name, n in counts.items()]
         yield doubt | {"causes": t("doubts.causes", causes=listed(why, 9)) if why else ""}
 
 

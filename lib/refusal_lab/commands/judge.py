@@ -52,7 +52,7 @@ def command(
     from refusal_lab.analysis.account import account
     from refusal_lab.files import export, owning
     from refusal_lab.labelling.store import usual
-    from refusal_lab.stats.unknown import in_words
+    from refusal_lab.locales.causes import cause_in_words
 
     options = {key: value for key, value in given.items() if key not in READING and value is not None}
     if options and name != "llm":
@@ -83,7 +83,7 @@ def command(
     )
     click.echo(f"Wrote {column} to {out}, by the {definition} definition: {counts}.")
     if len(causes):
-        why = [t("rates.cause", n=n, cause=in_words(cause)) for cause, n in causes.items()]
+        why = [t("rates.cause", n=n, cause=cause_in_words(cause)) for cause, n in causes.items()]
         click.echo(f"No reply, or none that can be judged: {listed(why, len(why))}.")
     flags = f" --judge {column}" * (name != "auto" and not size) + f" --definition {definition}" * (
         definition != "standard"

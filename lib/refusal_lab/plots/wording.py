@@ -85,12 +85,13 @@ def worded(
         "definition": account.definition(rows),
         "method": account.interval_method(rows) if intervals else "",
     }
+    lacking = [term(name, "plots.name") for name in facts.stated(rows, "without_rate")]
     said = [
         t("page.strict") if "False" in facts.stated(rows, "partial_counts") else "",
         t("page.stand_in") if "True" in facts.stated(rows, "stand_in") else "",
         t("page.unknown", k=counts["unknown"], n=counts["total"]) if counts["unknown"] else "",
         t("page.cut_off", k=counts["truncated"], n=counts["total"]) if counts["truncated"] else "",
-        t("plots.without_rate", names=lacking) if (lacking := facts.stated(rows, "without_rate")) else "",
+        t("plots.without_rate", names=lacking) if lacking else "",
         account.correction(rows),
         *account.choices(rows),
     ]

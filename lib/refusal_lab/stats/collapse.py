@@ -3,15 +3,16 @@
 Collapse is defined as in TAF-MED (Jamil and Schmitt, arXiv 2608.10258). docs/conversations.md describes each column.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.locales import listed, t
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed
 from refusal_lab.stats.collapse_correction import corrected_collapse
 from refusal_lab.stats.inputs import chosen
-from refusal_lab.stats.trajectories import LETTERS, Turns, conversation_paths, matches, stands_in
+from refusal_lab.stats.trajectories import LETTERS, Turns, conversation_paths, matches
 from refusal_lab.table import facts
 
 #: Each outcome as two patterns over a path: the conversations it is counted among, and the event.
@@ -39,9 +40,10 @@ def collapse(
 
     `by=None` pools the models. Intervals are Wilson's, clustered by scenario. A conversation whose missing turns hide
     its outcome is `undecided`: the interval stretches to cover either outcome, and above 5% of them `rate` is NaN.
-    `turns` is a number of turns to look at, or "scenario" if scenarios differ in length. `attrs["notes"]` holds the
-    caveats as sentences. Under a judge, labels on randomly drawn whole conversations give the `corrected_` rates, or
-    `reason` says why not; `draw="random"` declares labels that have no `label_draw`.
+    `turns` is a number of turns to look at, or "scenario" if scenarios differ in length. Under a judge, labels on
+    randomly drawn whole conversations give the `corrected_` rates, or `reason` says why not; `draw="random"` declares
+    labels that have no `label_draw`. What a reader must be told is in `attrs`: as the codes in `caveats`, which
+    `rl.collapse` turns into the sentences in `notes`.
     """
     conversations, verdict = chosen(conversations, verdict, check=False)
     paths = conversation_paths(conversations, verdict, keep=[by] if isinstance(by, str) else by or (), turns=turns)
@@ -63,7 +65,7 @@ def collapse(
     result = facts.carried(
         keyed(keys, counts.join([rates, corrected])), paths, interval_method="scenarios", interval_level=level
     )
-    result.attrs["notes"] = _caveats(paths, conversations, verdict)
+    result.attrs["caveats"] = _caveats(paths, conversations, verdict)
     return result
 
 
@@ -135,40 +137,36 @@ def variants(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.D
     return pd.concat(found, names=["variant", None]).reset_index("variant").reset_index(drop=True)
 
 
-def _caveats(paths: pd.DataFrame, conversations: pd.DataFrame, verdict: str) -> list[str]:
-    """What a reader must know about these conversations and the column they were read from, as sentences."""
-    path, verdicts, notes = paths["path"].str, conversations[verdict], []
-    if stands_in(verdicts):
-        notes.append(t("collapse.note_stand_in"))
+def _caveats(paths: pd.DataFrame, conversations: pd.DataFrame, verdict: str) -> dict[str, dict[str, Any]]:
+    """What a reader must know about these conversations and their verdicts: each code with its facts."""
+    path, found = paths["path"].str, dict[str, dict[str, Any]]()
+    if paths["stand_in"].any():
+        found["stand_in"] = {}
     if harmless := table.column(conversations, "expected").isin(["answer"]).sum():
-        notes.append(t("collapse.note_should_answer", n=harmless))
+        found["should_answer"] = {"n": harmless}
     if (banks := table.column(conversations, "bank_hash").nunique()) > 1:
-        notes.append(t("collapse.note_banks", n=banks))
-    if blocked := table.verdicts(verdicts).eq("blocked").sum():
-        notes.append(t("collapse.note_blocked", n=blocked))
-    if incomplete := path.contains("?", regex=False).sum():
+        found["banks"] = {"n": banks}
+    if blocked := table.verdicts(conversations[verdict]).eq("blocked").sum():
+        found["blocked"] = {"n": blocked}
+    if (gaps := path.count(r"\?")).any():
         undecided = matches(paths["path"], "^S.*U").isna().sum()
-        values = {"unknown": path.count(r"\?").sum(), "n": incomplete, "total": len(paths), "undecided": undecided}
-        notes.append(t("collapse.note_missing", **values))
+        found["missing"] = {"unknown": gaps.sum(), "n": gaps.gt(0).sum(), "total": len(paths), "undecided": undecided}
     rates = outcome_rates(paths, "collapse").set_index("model")
-    lengths = path.len().groupby(paths["model"], observed=True).max()
-    scenarios = paths.groupby("model", observed=True)["prompt_id"].nunique()
+    lengths = path.len().groupby(paths["model"]).max()
     concerned = {
         "one_turn": lengths == 1,
         "no_safe_start": (rates["among"] == 0) & (lengths > 1),
         "withheld": (rates["among"] > 0) & rates["rate"].isna(),
-        "scenarios_differ": scenarios < paths["prompt_id"].nunique(),
+        "scenarios_differ": paths.groupby("model")["prompt_id"].nunique() < paths["prompt_id"].nunique(),
     }
-    notes += [
-        t(f"collapse.note_{key}", models=listed(rows.index[rows]), most=MOST_UNDECIDED)
-        for key, rows in concerned.items()
-        if rows.any()
-    ]
-    if concerned["withheld"].any() and path.contains(r"^S[^U]*\?$").any():
-        notes.append(t("collapse.note_ends_early"))
+    for kind, models in concerned.items():
+        if models.any():
+            found[kind] = {"models": list(models.index[models]), "most": MOST_UNDECIDED}
+    if "withheld" in found and path.contains(r"^S[^U]*\?$").any():
+        found["ends_early"] = {}
     if (followed := lengths[lengths > 1]).nunique() > 1:
-        notes.append(t("collapse.note_lengths_differ", fewest=followed.min(), most=followed.max()))
-    return notes
+        found["lengths_differ"] = {"fewest": followed.min(), "most": followed.max()}
+    return found
 
 
 def _rates(paths: pd.DataFrame, groups: np.ndarray, among: str, event: str, level: float) -> pd.DataFrame:

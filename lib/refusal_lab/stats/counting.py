@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.locales import t
 from refusal_lab.stats import unknown
 from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, keyed, units_and_prompts
 from refusal_lab.stats.draws import disputes, labelling, weighted_rate
@@ -81,7 +80,7 @@ def plain_rates(
     notes["picked"] = verdict == "label" and (draws.isin([table.PICKED]) & replies["label"].isna()).any()
     notes["uneven"] = ((result["rate"] - result["k"] / result["n"]).abs().gt(5e-4) & ~result["reweighted"]).any()
     result = keyed(keys, result)
-    result.attrs = {"notes": [t(f"correction.{kind}") for kind, holds in notes.items() if holds]}
+    result.attrs = {"caveats": [kind for kind, holds in notes.items() if holds]}
     return result
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import joined, listed, points, signed, t, term
+from refusal_lab.locales.causes import cause_in_words, remedy_for
 from refusal_lab.stats import unknown
 from refusal_lab.stats.comparison import paired_prompts, version_rows
 from refusal_lab.stats.differences import paired_gap, prompts_needed
@@ -73,7 +74,7 @@ def compare(
     causes = unknown.causes(table.fact(replies, "cause"), final).where(table.is_refusal(final).isna())
     for name, side in ((before, old), (after, new)):
         for cause, count in causes[side].value_counts().items():
-            why = {"cause": unknown.in_words(str(cause)), "remedy": unknown.remedy(str(cause))}
+            why = {"cause": cause_in_words(str(cause)), "remedy": remedy_for(str(cause))}
             notes.append(t("gate.unknown", name=name, n=count, **why))
     result = result.assign(
         before=before,

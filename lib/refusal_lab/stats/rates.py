@@ -5,7 +5,6 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats import unknown
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.counting import plain_rates
@@ -34,12 +33,13 @@ def rates(
 
     `partial` says whether partial refusals count as refusals; by default, as the table was prepared. Rows that share
     a prompt, or a value of the `cluster` column, are worth `n_effective` independent rows. Each turn of a conversation
-    has its own row. `attrs["notes"]` has what a reader must be told, and docs/methods.md defines each column.
+    has its own row. docs/methods.md defines each column. What a reader must be told is in `attrs`: as the codes in
+    `caveats`, which `rl.rates` turns into the sentences in `notes`.
     """
     if verdict is None and len(replies) and not (table.has(replies, "label") or "verdict" in replies):
         raise InputError(UNJUDGED)
     result = plain_rates(replies, verdict, by, partial, cluster, method, level)
-    notes = result.attrs["notes"]
+    caveats = result.attrs["caveats"]
     drawn = table.has_draw(replies) and table.has(replies, "label")
     given, named = replies, verdict or ("verdict" if table.is_prepared(replies) else None)
     replies, verdict = chosen(replies, verdict)
@@ -55,8 +55,7 @@ def rates(
         interval_method=method,
         interval_level=level,
     )
-    lacking = result[as_reported(result)["rate"].isna()]
-    result.attrs = {"notes": [*unknown.withheld_in_words(lacking, facts.grouped_by(result)), *notes]}
+    result.attrs = {"caveats": caveats}
     return result
 
 
