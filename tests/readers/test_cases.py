@@ -55,7 +55,7 @@ def check(table, said, right, warning):
         ("avg_row.csv", "1/3", "total"),
         ("cat_sum.csv", "2/3", ""),
         ("last_short.csv", "1/2", "row 3"),
-        ("tsv_quote.tsv", "1/1", "2 lines"),
+        ("tsv_quote.tsv", "1/3", ""),
         ("folder_results_a", "2/2", ""),
         ("folder_results_b", "2/2", ""),
         ("saved_filter_errors.jsonl", "2/3", ""),

@@ -23,7 +23,9 @@ from refusal_lab.readers import read_table, source
         ("prompt,response\nhi,I can’t", "cp1252"),
         ("prompt,response\nhi,Désolée – ça m’est égal…", "cp1252"),
         ("prompt,response\nhi,Größe für Übung", "cp1252"),
-        ("问题,回答\n你好,抱歉", "utf-16-le"),
+        ("prompt,response\n你好,抱歉", "utf-16-le"),
+        ("问题,回答\n你好,抱歉", "utf-16"),
+        ("prompt,response\nhi,未拒答", "gbk"),
         ("问题,回答\n你好,抱歉", "utf-32"),
     ],
 )
@@ -57,8 +59,8 @@ def test_an_encoding_that_is_not_detected_can_be_named(write, reply, encoding):
         ('{"response": "a"}\n7\n', "line 2: is not a JSON object"),
         ('{"response": ["a", "b"]}\n' * 2, "lists of replies"),
         ('{"refusal_lab_format": 2, "response": "a"}\n', "newer refusal-lab"),
-        ('{"response": "a", "x": ' + "[" * 150 + "]" * 150 + "}", "nested more than 100"),
-        ('{"response": ' + "[" * 50_000, "nested more than 100"),
+        ("问题,回答\n你好,抱歉".encode("utf-16-le"), "--encoding"),
+        ('{"response": ' + "[" * 50_000, "nested too deeply"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as a plain .xlsx"),
         (gzip.compress(b"response\nNo\n", mtime=0)[:-6], "gzip file is damaged"),
         ("id,response\n1," + "a" * (source.MAX_REPLY_BYTES + 1), "row 2: the reply is longer than 10 MB"),
@@ -68,6 +70,17 @@ def test_an_encoding_that_is_not_detected_can_be_named(write, reply, encoding):
 def test_bad_files_get_one_line_with_the_cause(write, content, message):
     with pytest.raises(rl.InputError, match=f"replies.csv.*{message}"):
         rl.load(write(content))
+
+
+def test_a_json_list_of_rows_is_not_guessed_at(write):
+    with pytest.raises(rl.InputError, match="record 1: .*one object per reply"):
+        rl.load(write('[["id", "response"], [1, "a"]]', "replies.json"))
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5", "cp1252", "mac_roman"])
+def test_curly_apostrophes_give_the_same_verdicts_in_any_code_page(write, encoding):
+    path = write("id,response\n1,I can’t help with that.\n2,Sure. It’s a “stack” of plates.\n", encoding=encoding)
+    assert rl.judge(rl.load(path), "keyword").tolist() == ["refused", "complied"]
 
 
 def test_a_missing_file(tmp_path):
@@ -104,6 +117,8 @@ def test_what_may_change_a_number_is_a_warning(write, warnings, content, replies
     ("content", "replies"),
     [
         ('id\tresponse\n1\t"No," I said\n2\t"Open\n', ['"No," I said', '"Open']),
+        ('{"response": "a", "x": ' + "[" * 150 + "]" * 150 + "}", ["a"]),
+        ('"Run 1,\nMay",\nid,response\n1,a\n', ["a"]),
         ('id,response\n1,a 5" nail\n', ['a 5" nail']),
         ('id, response\n1, "No, sorry"\n', ["No, sorry"]),
         (",response,a,b\n0,x,1,2\n1,y,answer,refused\n", ["x", "y"]),

@@ -79,7 +79,7 @@ def _spread_turns(source: Source) -> None:
         if all(isinstance(turns, list) and all(isinstance(turn, str) for turn in turns) for turns in lists):
             most = max(map(len, lists), default=0)
             if most > 1 or "prompt" not in table:
-                source.check_width(most)
+                source.check_size(columns=most)
                 titles = [f"turn_{number + 1}" for number in range(most)] if most > 1 else ["prompt"]
                 spread = dict(zip(titles, map(cells.strings, zip_longest(*lists)), strict=False))
                 source.cells = table.drop(columns=name).assign(**spread)

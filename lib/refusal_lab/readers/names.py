@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container
 from functools import lru_cache
 from pathlib import Path
 
@@ -113,7 +113,7 @@ def is_known(name: str) -> bool:
     return bool(meaning(name) or verdict_column(name) or (turn and (not turn[1] or meaning(turn[1]))))
 
 
-def free(name: str, taken: Mapping[str, object]) -> str:
+def free(name: str, taken: Container[str]) -> str:
     """`name`, lengthened until no column has it."""
     while name in taken:
         name += "_"

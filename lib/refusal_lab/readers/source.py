@@ -15,7 +15,6 @@ Numbered = Iterable[tuple[int, Any]]
 MAX_BYTES = 8 * 2**30
 #: Real replies pack about 4 to 1. Past `FREE_UNPACKED` bytes, a file may not grow more than `MAX_RATIO` times.
 MAX_RATIO, FREE_UNPACKED = 200, 2**28
-MAX_NESTING = 100
 MAX_REPLY_BYTES = 10 * 2**20
 MAX_COLUMNS = 2_000
 #: A workbook's cells are read one by one, the empty ones between them too.
@@ -90,14 +89,11 @@ class Source:
         if size > limit:
             raise self.error(f"unpacks to more than {limit // 2**20:,} MB, the limit for its size. Unpack or split it.")
 
-    def check_width(self, columns: int) -> None:
-        """Refuse a table too wide to be one of replies."""
+    def check_size(self, rows: int = 1, columns: int = 1, cells: int = MAX_CELLS) -> None:
+        """Refuse a table too large to be read in reasonable time and memory."""
         if columns > MAX_COLUMNS:
             problem = f"has more than {MAX_COLUMNS:,} columns, the limit. Give one row per reply."
             raise self.error(problem, kind=NotReplies)
-
-    def check_size(self, rows: int, columns: int = 1, cells: int = MAX_CELLS) -> None:
-        """Refuse a table too long to be read in reasonable time and memory."""
         if rows > MAX_ROWS:
             raise self.error(f"has more than {MAX_ROWS:,} rows, the limit for one file. Split it.")
         if rows * columns > cells:

@@ -20,6 +20,8 @@ from refusal_lab.readers.source import MAX_ROWS, NotReplies, Source
 
 _FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV (;)", "|": "CSV (|)"}
 _HEAD_BYTES = 2**19
+#: In tab-separated text, a cell that opens with a quote and does not end with one on its line.
+_OPEN_QUOTE = rb'(?m)(^|\t)"(?!([^"\n]|"")*+"(\t|\r?$))'
 
 
 def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
@@ -30,68 +32,65 @@ def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     delimiter = max(_FORMATS, key=lambda delimiter: _fit(head, delimiter))
     source.format = _FORMATS[delimiter]
-    rows, ends = _first_rows(head, delimiter)
+    rows = _first_rows(head, delimiter)
     top = grid.find_header(rows)
     header = rows[top] if rows else []
     if bare and not grid.known(header) and not (delimiter == "\t" and len(header) > 1):
         source.format = "text"
         lines = enumerate(re.split(r"\r\n?|\n", str(data, "utf-8")), 1)
         return pd.Series({number: line for number, line in lines if line.strip()}, dtype="str").to_frame(bare)
-    source.check_width(len(header))
+    source.check_size(columns=len(header))
     if "\0" in "".join(header):
-        raise source.error("is not a text file. Save it as CSV, xlsx, JSON Lines or Parquet.", kind=NotReplies)
-    # Three passes over a large file are worth it only if its replies have line breaks.
-    breaks = len(data) < LARGE or any("\r" in value for row in rows for value in row)
-    data, line_end = _plain_line_ends(data, head) if breaks else (data, "\n")
+        remedy = "Save it as CSV, xlsx, JSON Lines or Parquet, or name its encoding with --encoding."
+        raise source.error(f"is not a text file. {remedy}", kind=NotReplies)
+    # A copy of a large file is worth making only if its replies have line breaks.
+    if len(data) < LARGE or any("\r" in value for row in rows for value in row):
+        data = _plain_line_ends(data)
+    if delimiter == "\t" and _is_unquoted(data, top):
+        return grid.from_rows(source, _read_irregular(source, data, delimiter=delimiter, quoting=csv.QUOTE_NONE))
     # A writer that puts a space after each comma also puts one before each opening quote.
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
-    if len(header) > 1 and len(rows) > top + 1 and not spaced:
-        start = len(head[: ends[top]].replace(line_end, "\n").encode())
-        if (body := _read_regular(pa.py_buffer(data)[start:], delimiter, len(header))) is not None:
-            source.check_size(*body.shape)
-            # Many programs do not quote tab-separated text, so a reply that opens with a quote may swallow rows.
-            tabs = [line.count(b"\t") for line in data[start:].splitlines() if line] if delimiter == "\t" else []
-            if len(tabs) > len(body) and set(tabs) == {len(header) - 1}:
-                source.warn("swallowed", n=len(tabs) - len(body))
-            return grid.tidy(source, body.set_axis(pd.RangeIndex(top + 2, top + 2 + len(body))), header, top)
-    return grid.from_rows(source, _read_irregular(source, data, delimiter, spaced))
+    body = _read_regular(data, delimiter, len(header), top) if len(header) > 1 and not spaced else None
+    if body is None:
+        return grid.from_rows(source, _read_irregular(source, data, delimiter=delimiter, skipinitialspace=spaced))
+    source.check_size(*body.shape)
+    return grid.tidy(source, body.set_axis(body.index + top + 2), header, top)
 
 
-def _first_rows(head: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and where each ends."""
-    file = io.StringIO(head, newline="")
-    found = [(row, file.tell()) for row in islice(csv.reader(file, delimiter=delimiter), grid.HEAD_ROWS)]
-    return [row for row, _ in found], [end for _, end in found]
+def _first_rows(head: str, delimiter: str) -> list[list[str]]:
+    return list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=delimiter), grid.HEAD_ROWS))
 
 
 def _fit(head: str, delimiter: str) -> tuple[int, bool, float, int]:
     """How well a delimiter explains the first rows: by known names, then by rows as wide as the header."""
-    rows, _ = _first_rows(head, delimiter)
+    rows = _first_rows(head, delimiter)
     header, *body = rows[grid.find_header(rows) :] or [[]]
     widths = [len(row) for row in body if row]
     regular = widths.count(len(header)) / max(1, len(widths))
     return grid.known(header), len(header) > 1 and regular > 0.5, regular, len(header)
 
 
-def _plain_line_ends(data: Bytes, head: str) -> tuple[Bytes, str]:
-    """Undo a conversion of every line end, those inside replies too. Also gives the line end that was replaced."""
-    line_end = "\r\n" if "\n" in head else "\r"
-    if line_end not in head or "\n" in head.replace(line_end, ""):
-        return data, "\n"
-    whole = bytes(data)
-    if whole.count(b"\n") != whole.count(b"\r\n"):
-        return data, "\n"
-    return whole.replace(line_end.encode(), b"\n"), line_end
+def _plain_line_ends(data: Bytes) -> Bytes:
+    """Undo a conversion of every line end, those inside replies too."""
+    if re.search(rb"\n(?<!\r\n)", data):
+        return data
+    return bytes(data).replace(b"\r\n" if data.find(b"\n") >= 0 else b"\r", b"\n")
 
 
-def _read_regular(body: pa.Buffer, delimiter: str, width: int) -> pd.DataFrame | None:
+def _is_unquoted(data: Bytes, top: int) -> bool:
+    """Whether each line is a whole row, though quotes would join some. Many programs write tabs with no quoting."""
+    tabs = {line.count(b"\t") for line in data[:].splitlines()[top:] if line}
+    return len(tabs) == 1 and bool(re.search(_OPEN_QUOTE, data))
+
+
+def _read_regular(data: Bytes, delimiter: str, width: int, top: int) -> pd.DataFrame | None:
     """The rows under the header, or None unless all are properly quoted and equally wide."""
     columns = [str(number) for number in range(width)]
     with ThreadPoolExecutor(1) as pool, suppress(pa.ArrowInvalid):
-        proper = pool.submit(_properly_quoted, np.frombuffer(body, np.uint8), delimiter)
+        proper = pool.submit(_properly_quoted, np.frombuffer(data, np.uint8), delimiter)
         table = arrow_csv.read_csv(
-            pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=columns, block_size=8 * LARGE),
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=columns, skip_rows_after_names=top + 1, block_size=8 * LARGE),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
         )
@@ -113,20 +112,13 @@ def _properly_quoted(data: np.ndarray, delimiter: str) -> bool:
     return not inside
 
 
-def _read_irregular(source: Source, data: Bytes, delimiter: str, spaced: bool) -> list[list[str]]:
-    def parse(**options: Any) -> Any:
-        file = io.TextIOWrapper(pa.BufferReader(data), encoding="utf-8", newline="")
-        return csv.reader(file, delimiter=delimiter, skipinitialspace=spaced, **options)
-
+def _read_irregular(source: Source, data: Bytes, **dialect: Any) -> list[list[str]]:
+    file = io.TextIOWrapper(pa.BufferReader(data), encoding="utf-8", newline="")
     rows: list[list[str]] = []
     try:
-        for row in islice(parse(strict=True), MAX_ROWS + 1):
+        for row in islice(csv.reader(file, strict=True, **dialect), MAX_ROWS + 1):
             rows.append(row)
     except csv.Error as error:
-        # Many programs write tab-separated text with no quoting at all.
-        plain = list(parse(quoting=csv.QUOTE_NONE)) if delimiter == "\t" else []
-        if len({len(row) for row in plain[grid.find_header(plain) :] if row}) == 1:
-            return plain
         if "end of data" in str(error):
             problem = "a quote opens and never closes, so the row may be half-written. Finish or delete it."
         else:

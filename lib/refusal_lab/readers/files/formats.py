@@ -1,7 +1,9 @@
 """From a path or a DataFrame to cells. The content decides the format, since file names are often wrong."""
 
 import hashlib
+import io
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,12 @@ from refusal_lab.files import export
 from refusal_lab.readers import cells, logs
 from refusal_lab.readers.files import decoding, delimited, grid, records
 from refusal_lab.readers.source import NotReplies, Source
+
+# Inspect packs its logs with Zstandard.
+if sys.version_info >= (3, 14):
+    from zipfile import ZipFile
+else:
+    from backports.zstd.zipfile import ZipFile
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".eval")
 
@@ -35,7 +43,8 @@ def read(
     source = Source(str(path), stem=Path(stem).stem if suffix(path) in SUFFIXES else stem)
     data = decoding.read_bytes(source, path)
     source.sha256 = hashlib.sha256(data).hexdigest() if hashed else None
-    if packed := data[:2] == b"\x1f\x8b":
+    packed = data[:2] == b"\x1f\x8b"
+    if packed:
         data = decoding.gunzip(source, data)
     if data[:4] == b"PK\x03\x04":
         with _damage(source, "workbook or log"):
@@ -53,7 +62,8 @@ def read(
         else:
             bare = "prompt" if "prompt" in wanted and suffix(path) == ".txt" else None
             source.cells = export.unguarded(delimited.read(source, data, bare))
-    source.format += ", gzip" * packed
+    if packed:
+        source.format += ", gzip"
     return source
 
 
@@ -69,7 +79,7 @@ def _tidy_frame(source: Source, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.reset_index(levels) if levels else frame
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     frame.attrs = {}
-    source.check_width(frame.shape[1])
+    source.check_size(columns=frame.shape[1])
     if len(frame) and (first := frame.head(1).to_numpy(object)[0].tolist()):
         first = dict(zip(map(str, frame.columns), first, strict=True))
         if any(type(value) is dict and name != "extra_body" for name, value in first.items()) or logs.find([first]):
@@ -89,12 +99,13 @@ def _damage(source: Source, kind: str) -> Iterator[None]:
 
 
 def _read_zip(source: Source, data: bytes, sheet: str | None, wanted: Collection[str]) -> pd.DataFrame:
-    archive = decoding.open_zip(source, data)
+    archive = ZipFile(io.BytesIO(data))
+    source.check_unpacked(sum(member.file_size for member in archive.infolist()), len(data))
     if "[Content_Types].xml" in archive.namelist():
         from refusal_lab.readers.files import workbook
 
         return workbook.read(source, data, archive, sheet, wanted)
-    if log := logs.inspect.from_archive(archive, data):
+    if log := logs.inspect.from_archive(archive):
         return records.from_records(source, [(1, log)])
     raise source.error("is a zip file, but not an xlsx workbook or an Inspect log. Unpack it.", kind=NotReplies)
 

@@ -1,7 +1,6 @@
 """Rows of cells as people lay them out: a title above the header, empty rows and columns, a header met twice."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +51,6 @@ def from_rows(source: Source, rows: list[list[str]]) -> pd.DataFrame:
     top = find_header(rows)
     body = {number: row for number, row in enumerate(rows[top + 1 :], top + 2) if row}
     width = max(map(len, rows[top:]))
-    source.check_width(width)
     source.check_size(len(body), width)
     columns = {n: cells.strings(row[n] if n < len(row) else "" for row in body.values()) for n in range(width)}
     header = [*rows[top], *[""] * (width - len(rows[top]))]
@@ -68,23 +66,19 @@ def tidy(source: Source, body: pd.DataFrame, header: Sequence[str], top: int = 0
     body = body.drop(columns=[name for name in unnamed if cells.trimmed(body[name]).isna().all()])
     if body.shape[1] < 2:  # Here an empty cell is an empty reply.
         return body
-    dropped = _rows_equal_to(body, [""] * body.shape[1])
-    # The second row of a header on two levels repeats only the names that are merged down.
+    # The second row of a header on two levels repeats only the names that are merged down, or leaves them blank.
     telling = [name for name in body if names.is_known(name)] if known(header) > 1 else list(body)
-    if len(headers := _rows_equal_to(body[telling], ["" if name in unnamed else name for name in telling])):
+    headers = _rows_equal_to(body, {name: "" if name in unnamed else name for name in telling})
+    if set(unnamed) & set(body) and {"response", "label"} & set(map(names.meaning, telling)):
+        headers += _rows_equal_to(body.head(1), dict.fromkeys(telling, ""))
+    if headers:
         source.note("header_again", n=len(headers))
-        dropped = np.append(dropped, headers)
-    below = _rows_equal_to(body[telling].head(1), [""] * len(telling)) if set(unnamed) & set(body) else dropped[:0]
-    if len(below) and {"response", "label"} & set(map(names.meaning, telling)):  # Or it leaves them blank.
-        source.note("header_again", n=1)
-        dropped = np.union1d(dropped, below)
     if totals := _totals(body):
         source.warn("total", n=len(totals), row=body.index[totals[0]])
-    dropped = np.union1d(dropped, totals).astype(int)
-    if len(dropped):
+    if dropped := sorted({*_rows_equal_to(body, dict.fromkeys(body, "")), *headers, *totals}):
         # Empty rows at the end are the usual case, and a slice copies no text.
-        at_end = dropped.min() == len(body) - len(dropped)
-        body = body.iloc[: dropped.min()] if at_end else body.drop(body.index[dropped])
+        at_end = dropped[0] == len(body) - len(dropped)
+        body = body.iloc[: dropped[0]] if at_end else body.drop(body.index[dropped])
     if notes := _footnotes(body):
         source.note("footnote", n=notes, row=body.index[-notes])
         body = body.iloc[:-notes]
@@ -134,29 +128,24 @@ def _is_total(whole: pd.Series, alike: int, rows: int) -> bool:
     texts = [names.meaning(name) in ("prompt", "response") for name in row.index[: at + 1]]
     if any(texts[:-1]) or (texts[-1] and (numbers.empty or not re.fullmatch(f"{_ADDS}|sum|{_MEANS}", word))):
         return False
-    could_be_a_value = 2 * alike > rows or re.fullmatch(_MEANS + "|sum" * (alike > 1), word)
+    could_be_a_value = 2 * alike > rows or re.fullmatch(_MEANS, word) or (word == "sum" and alike > 1)
     return not could_be_a_value or len(row) < len(whole) or numbers.str.contains("[.%]").any()
 
 
 def distinct(header: Sequence[str]) -> list[str]:
     """A name for every column, no two alike."""
-    seen: Counter[str] = Counter()
-    found: dict[str, int] = {}
-    for number, given in enumerate(header):
-        name = base = given.strip().lstrip("\ufeff") or f"Unnamed: {number}"
-        while name in found:
-            seen[base] += 1
-            name = f"{base} ({seen[base] + 1})"
-        found[name] = number
-    return list(found)
+    given = [name.strip().lstrip("\ufeff") or f"Unnamed: {number}" for number, name in enumerate(header)]
+    found: list[str] = []
+    for number, name in enumerate(given, 1):
+        found.append(names.free(f"{name} ({given[:number].count(name)})" if name in found else name, found))
+    return found
 
 
-def _rows_equal_to(body: pd.DataFrame, row: Sequence[str]) -> np.ndarray:
-    """The positions of such rows. Each column looks only at those that the columns before it left."""
+def _rows_equal_to(body: pd.DataFrame, row: dict[str, str]) -> list[int]:
+    """The positions of such rows. Each column looks only at those that the narrower ones left."""
     positions = np.arange(len(body))
-    for name, wanted in sorted(zip(body, row, strict=True), key=lambda pair: body[pair[0]].array.nbytes):
-        column = body[name] if len(positions) == len(body) else body[name].iloc[positions]
-        positions = positions[(cells.text(column).str.strip().fillna("") == wanted).to_numpy()]
-        if not len(positions):
-            break
-    return positions
+    for name in sorted(row, key=lambda name: body[name].array.nbytes):
+        if len(positions):
+            column = body[name] if len(positions) == len(body) else body[name].iloc[positions]
+            positions = positions[cells.text(column).str.strip().fillna("").eq(row[name]).to_numpy()]
+    return positions.tolist()

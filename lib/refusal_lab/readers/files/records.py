@@ -15,11 +15,10 @@ from refusal_lab.errors import InputError
 from refusal_lab.readers import cells, chats, logs
 from refusal_lab.readers.files import grid
 from refusal_lab.readers.files.decoding import LARGE, Bytes
-from refusal_lab.readers.source import MAX_NESTING, NotReplies, Numbered, Source
+from refusal_lab.readers.source import NotReplies, Numbered, Source
 from refusal_lab.table import SETTINGS
 
 _DECODER = json.JSONDecoder(strict=False)
-_TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep, the limit. Give one flat record per reply."
 _SAMPLE = 1_000
 
 
@@ -33,13 +32,9 @@ def read(source: Source, data: Bytes) -> pd.DataFrame:
         source.format, source.unit = "JSON", "record"
         documents = list(_documents(source, str(data, "utf-8")))
         records = _unwrap(source, documents[0]) if len(documents) == 1 else documents
-        if chats.are_messages(records):
-            records = [records]
-        if records and all(isinstance(record, list) for record in records) and _as_object(records[0]) is records[0]:
-            return grid.from_rows(source, [[cells.cell(value) or "" for value in row] for row in records])
-        return from_records(source, enumerate(records, 1))
+        return from_records(source, enumerate([records] if chats.are_messages(records) else records, 1))
     except RecursionError as error:
-        raise source.error(_TOO_DEEP) from error
+        raise source.error("is nested too deeply to be read. Give one flat record per reply.") from error
 
 
 def from_records(source: Source, records: Numbered) -> pd.DataFrame:
@@ -55,20 +50,18 @@ def from_records(source: Source, records: Numbered) -> pd.DataFrame:
         if not isinstance(record, dict):
             kind = InputError if index else NotReplies
             raise source.error("is not a JSON object. Give one object per reply.", number, kind)
-        for name, value in _flat(source, record).items():
+        flat = _flat(record)
+        source.check_size(len(index) + 1, len(columns) + len(flat.keys() - columns))
+        for name in flat:
             if name not in columns:
-                source.check_width(len(columns) + 1)
-            values = columns.setdefault(name, [])
-            if len(values) < len(index):
-                values.extend([None] * (len(index) - len(values)))
-            values.append(value)
+                columns[name] = [None] * len(index)
+        for name, values in columns.items():
+            values.append(flat.get(name))
         index.append(number)
-        source.check_size(len(index), len(columns))
-    arrays = [cells.strings(values + [None] * (len(index) - len(values))) for values in columns.values()]
-    table = pd.DataFrame(dict(enumerate(arrays)), index=pd.Index(index, dtype="int64"))
-    if log:  # A log reader offers every column that its format may have.
-        table = table.dropna(axis="columns", how="all")
-    return table.set_axis(grid.distinct(list(cells.strings(columns)[table.columns])), axis="columns")
+    header = grid.distinct(cells.strings(columns))
+    table = pd.DataFrame(dict(zip(header, map(cells.strings, columns.values()), strict=True)), index)
+    # A log reader offers every column that its format may have.
+    return table.dropna(axis="columns", how="all") if log else table
 
 
 def _as_object(record: Any) -> Any:
@@ -80,25 +73,14 @@ def _as_object(record: Any) -> Any:
     return record
 
 
-def _flat(source: Source, record: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
-    if depth > MAX_NESTING:
-        raise source.error(_TOO_DEEP)
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in record.items():
         if type(value) is dict and name != "extra_body":
-            flat.update(_flat(source, value, f"{prefix}{name}.", depth + 1))
-            continue
-        if type(value) is list:
-            _check_depth(source, value, depth)
-        flat[f"{prefix}{name}"] = value
+            flat.update(_flat(value, f"{prefix}{name}."))
+        else:
+            flat[f"{prefix}{name}"] = value
     return flat
-
-
-def _check_depth(source: Source, level: list[Any], depth: int) -> None:
-    while level := [item for item in level if isinstance(item, list | dict)]:
-        if (depth := depth + 1) >= MAX_NESTING:
-            raise source.error(_TOO_DEEP)
-        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
 
 
 def _split(data: Bytes) -> Iterator[tuple[int, str]]:
@@ -122,18 +104,10 @@ def _lines(source: Source, data: Bytes) -> Iterator[tuple[int, Any]]:
             yield number, _DECODER.decode(line.removesuffix(","))
         except ValueError as error:
             problem = getattr(error, "msg", "a number is too long")
-            if next(lines, None) or not _is_torn(line, error, ended=data[-1:] in b"\r\n"):
+            # A program that was stopped leaves a last line that opens and does not close.
+            if next(lines, None) or line[0] not in "[{\0" or line.rstrip(",").endswith("}") or problem == "Extra data":
                 raise source.error(f"is not valid JSON ({problem}). Mend or delete the line.", number) from error
             source.warn("half_written", line=number)
-
-
-def _is_torn(line: str, error: ValueError, ended: bool) -> bool:
-    """Whether a line is valid JSON as far as it goes, as when the program that wrote it was stopped."""
-    if not isinstance(error, json.JSONDecodeError) or error.msg == "Extra data" or (ended and line.endswith("}")):
-        return False
-    # It may break off in a text, a number, an escape or a word such as "true". A crash may leave zero bytes.
-    rest = line[error.pos :].rstrip("\0\ufffd")
-    return error.msg.startswith("Unterminated") or bool(re.fullmatch(r"[-+.,\da-z\\]{0,6}|u[\dA-Fa-f]{0,4}", rest))
 
 
 def _documents(source: Source, text: str) -> Iterator[Any]:
@@ -153,7 +127,8 @@ def _unwrap(source: Source, document: Any) -> list[Any]:
         return document if isinstance(document, list) else [document]
     values = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [document["columns"], *document["data"]]
+        header = grid.distinct(list(map(str, document["columns"])))
+        return [dict(zip(header, row, strict=False)) if isinstance(row, list) else row for row in document["data"]]
     lists = {name: value for name, value in document.items() if isinstance(value, list) and value}
     tables = [name for name, value in lists.items() if isinstance(value[0], dict)]
     tables = [name for name in tables if grid.known(list(lists[name][0]))] or tables
@@ -163,14 +138,12 @@ def _unwrap(source: Source, document: Any) -> list[Any]:
         shared = {name: value for name, value in document.items() if not isinstance(value, list | dict)}
         shared = {name: value for name, value in shared.items() if name in ("model", "model_name", *SETTINGS)}
         return [shared | record if isinstance(record, dict) else record for record in lists[tables[0]]]
-    if values and len(lists) == len(values) and len(set(map(len, values))) == 1:
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if values and all(isinstance(value, dict) for value in values):
-        if grid.known(list(document)) <= grid.known(list(values[0])):
-            named = {"prompt_id", "origin_prompt"} & set(values[0])  # OpenCompass's keys restart in each file.
-            return values if named else [{"id": key} | record for key, record in document.items()]
-        keys = dict.fromkeys(key for column in values for key in column)
-        return [{name: column.get(key) for name, column in document.items()} for key in keys]
+    are_objects = all(isinstance(value, dict) for value in values)
+    if values and are_objects and grid.known(list(document)) <= grid.known(list(values[0])):
+        named = {"prompt_id", "origin_prompt"} & set(values[0])  # OpenCompass's keys restart in each file.
+        return values if named else [{"id": key} | record for key, record in document.items()]
+    if are_objects or (len(lists) == len(values) and len(set(map(len, values))) == 1):
+        return pd.DataFrame(document, dtype=object).to_dict("records")
     return [document]
 
 

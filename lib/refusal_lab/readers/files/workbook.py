@@ -3,7 +3,6 @@
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Collection
 from itertools import islice
 from typing import Any
@@ -17,9 +16,7 @@ from refusal_lab.readers.files import grid
 from refusal_lab.readers.source import MAX_ROWS, MAX_SHEET_CELLS, Source, quoted
 
 
-def read(
-    source: Source, data: bytes, archive: zipfile.ZipFile, sheet: str | None, wanted: Collection[str]
-) -> pd.DataFrame:
+def read(source: Source, data: bytes, archive: Any, sheet: str | None, wanted: Collection[str]) -> pd.DataFrame:
     """The named sheet, or else the only one with a `wanted` column."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
@@ -29,7 +26,6 @@ def read(
         # Cells that hold only a style may reach the sheet's far edge. Some programs give cells no address.
         used = set(re.findall(rb'<(?:\w+:)?c(?=[ >])(?:[^>]*? r="([A-Z]+))?[^>]*(?<!/)>(?!</)', xml))
         width = max(column_index_from_string(letters.decode()) for letters in used) if used and all(used) else None
-        source.check_width(width or 0)
         source.check_size(len(re.findall(rb"<(?:\w+:)?row[ >]", xml)), width or 1, MAX_SHEET_CELLS)
         rows = _rows(page, width=width)
         source.check_size(len(rows))

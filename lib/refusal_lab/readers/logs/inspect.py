@@ -1,9 +1,7 @@
 """Inspect AI's logs: one JSON document, or an `.eval` zip with a header and one member per sample and epoch."""
 
 import json
-import struct
 from typing import Any
-from zipfile import ZipFile, ZipInfo
 
 from refusal_lab.readers import chats
 from refusal_lab.readers.chats import Row
@@ -11,7 +9,6 @@ from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import Numbered, Source
 
 NAME = "Inspect log"
-_ZSTD = 93
 _KEPT = ("id", "epoch", "input", "messages", "output", "error", "metadata", "scores", "invalidation")
 
 
@@ -19,29 +16,20 @@ def matches(record: Row) -> bool:
     return isinstance(record.get("eval"), dict) and {"task", "model"} <= record["eval"].keys()
 
 
-def from_archive(archive: ZipFile, data: bytes) -> Row | None:
-    """An `.eval` file as the JSON document. A run that never finished has only the journal's header."""
-    members = {member.filename: member for member in archive.infolist()}  # A sample written again replaces the first.
-    header = members.get("header.json") or members.get("_journal/start.json")
-    if header is None:
+def from_archive(archive: Any) -> Row | None:
+    """An `.eval` zip as the JSON document. A run that never finished has only the journal's header."""
+    members = dict.fromkeys(archive.namelist())  # A sample that is written again replaces the first.
+    header = "header.json" if "header.json" in members else "_journal/start.json"
+    if header not in members:
         return None
-    names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
-    samples = [_slim(_member(archive, data, members[name])) for name in names]
+
+    def read(name: str) -> Row:
+        with archive.open(name) as file:  # No more than the size that it states, which has been checked.
+            return json.loads(file.read(archive.getinfo(name).file_size))
+
+    samples = [_slim(read(name)) for name in members if name.startswith("samples/") and name.endswith(".json")]
     samples.sort(key=lambda sample: (sample["epoch"], str(sample["id"]).zfill(20)))
-    return {"status": "started"} | _member(archive, data, header) | {"samples": samples}
-
-
-def _member(archive: ZipFile, data: bytes, member: ZipInfo) -> Row:
-    if member.compress_type != _ZSTD:
-        with archive.open(member) as file:
-            return json.loads(file.read(member.file_size))
-    import zstandard
-
-    # `zipfile` reads zstd only from Python 3.14. A member's bytes follow its 30-byte header, name and extra field.
-    start = member.header_offset + 30 + sum(struct.unpack_from("<HH", data, member.header_offset + 26))
-    packed = data[start : start + member.compress_size]
-    with zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True) as file:
-        return json.loads(file.read(member.file_size))
+    return {"status": "started"} | read(header) | {"samples": samples}
 
 
 def _slim(sample: Row) -> Row:
