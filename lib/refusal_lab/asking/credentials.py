@@ -90,7 +90,7 @@ def secrets(base_url: str, fields: dict[str, Any]) -> list[str]:
     """The password in a URL, also as it is sent, and the values in its query or a request that are named like keys."""
     url = urlsplit(base_url)
     login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
-    found = [unquote(url.password or url.username or ""), b64encode(login.encode()).decode()] * (login != ":")
+    found = [unquote(url.password or url.username or ""), b64encode(login.encode()).decode()] if login != ":" else []
     pairs = parse_qsl(url.query)
     json.loads(json.dumps(fields), object_pairs_hook=pairs.extend)
     named = [value for name, value in pairs if SECRET.fullmatch(name)]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from time import monotonic
 from typing import Any, Self, TypeVar
 
 import httpx2
+import tenacity
 from tqdm import tqdm
 
 from refusal_lab import __version__
@@ -31,10 +31,6 @@ _MOST_FAILURES_IN_A_ROW = 20
 
 class _TryAgain(Exception):
     """A failure that may pass."""
-
-
-class _Changed(Exception):
-    """The server wants the request in another form."""
 
 
 class _Stopped(Exception):
@@ -65,7 +61,14 @@ class Endpoint:
         self._private = credentials.private_headers(base_url, api_key_env)
         #: What no output may show, whether or not this server is sent it.
         self.key = self._private.get("authorization", os.environ.get("OPENAI_API_KEY", "")).removeprefix("Bearer ")
-        self._retries, self._base_url, self._asked_for = retries, base_url, model
+        self._base_url = base_url
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_TryAgain),
+            stop=tenacity.stop_after_attempt(retries + 1),
+            wait=tenacity.wait_exponential(_FIRST_WAIT, _LONGEST_BACKOFF) + tenacity.wait_random(0, _FIRST_WAIT / 4),
+            sleep=self._wait,
+            reraise=True,
+        )
         address, mark, query = base_url.partition("?")
         self._address = f"{address.rstrip('/')}/chat/completions{mark}{query}"
         self._client = httpx2.Client(
@@ -77,8 +80,8 @@ class Endpoint:
         )
         self._stopped = threading.Event()
         self._has_answered = False
-        self._failures_in_a_row = 0
-        self._last_error: str | None = None
+        #: The errors of the latest requests, back to the last one that was answered.
+        self._failures: list[str | None] = []
         self._paused_until = 0.0
         #: The name under which the server takes a setting; "" if under none. One that is `recorded` must be sent.
         self._renamed: dict[str, str] = {}
@@ -112,31 +115,22 @@ class Endpoint:
 
     def ask(self, messages: Messages, fields: dict[str, Any]) -> Reply:
         """One reply; `fields` join the request's body. Raises `InputError` only if no request can succeed."""
-        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+        failures = self._failures
+        if len(failures) >= _MOST_FAILURES_IN_A_ROW:
             raise InputError(
-                f"{self.url}: {_MOST_FAILURES_IN_A_ROW} requests in a row failed ({self._last_error}). "
+                f"{self.url}: {_MOST_FAILURES_IN_A_ROW} requests in a row failed ({failures[-1]}). "
                 "Put that right and run the same command again; it resumes."
             )
-        reply = self._ask_patiently(messages, fields)
-        self._last_error = reply.error
-        self._failures_in_a_row = self._failures_in_a_row + 1 if reply.finish_reason == "error" else 0
+        self._wait(0)
+        try:
+            reply = self._retrying(self._ask_once, messages, {"model": self.model} | fields)
+        except _TryAgain as failure:
+            reply = Reply(finish_reason="error", error=str(failure))
+        self._failures = [*self._failures, reply.error] if reply.finish_reason == "error" else []
         return reply
 
-    def _ask_patiently(self, messages: Messages, fields: dict[str, Any]) -> Reply:
-        backoff = 0.0
-        for attempt in range(self._retries + 1):
-            self._wait(backoff)
-            try:
-                sent = {new: value for name, value in fields.items() if (new := self._renamed.get(name, name))}
-                return self._ask_once(messages, sent)
-            except _Changed:
-                return self._ask_patiently(messages, fields)
-            except _TryAgain as failure:
-                cause = str(failure)
-            backoff = min(_FIRST_WAIT * 2**attempt, _LONGEST_BACKOFF) * random.uniform(0.75, 1)
-        return Reply(finish_reason="error", error=cause)
-
     def _wait(self, seconds: float) -> None:
+        """Sleep so long, and then for as long as the server has asked every worker to."""
         self._sleep(seconds)
         while (pause := self._paused_until - monotonic()) > 0:
             self._sleep(pause)
@@ -154,14 +148,14 @@ class Endpoint:
             else:
                 request.headers.pop(name, None)
 
-    def _ask_once(self, messages: Any, fields: dict[str, Any]) -> Reply:
-        self._asked_for = fields.get("model", self.model)
-        long_values = [value for value in self._private.values() if len(value) >= SHORTEST_KEY]
+    def _ask_once(self, messages: Messages, wanted: dict[str, Any]) -> Reply:
+        fields = {new: value for name, value in wanted.items() if (new := self._renamed.get(name, name))}
+        self._asked_for = fields["model"]
         keys = [self.key, *credentials.secrets(self._base_url, fields)]
-        keys += [value.removeprefix("Bearer ") for value in long_values]
+        keys += [value.removeprefix("Bearer ") for value in self._private.values() if len(value) >= SHORTEST_KEY]
         prompt = "\n".join(message["content"] for message in messages)
         try:
-            response = self._client.post(self._address, json={"model": self.model, "messages": messages} | fields)
+            response = self._client.post(self._address, json={"messages": messages} | fields)
         except httpx2.RequestError as error:
             kind = type(error).__name__
             cause = _quote(f"{kind}: {error}", keys)
@@ -172,7 +166,9 @@ class Endpoint:
         if status in (400, 422) and providers.trouble(text, prompt)[0] != "filtered":
             named = providers.at(providers.parsed(text), "error.param param")
             param = f" [{named}]" if str(named) in fields else ""
-            self._check_settings(fields, _quote(text, keys) + param, prompt)
+            if self._gives_way(fields, _quote(text, keys) + param, prompt):
+                self._wait(0)
+                return self._ask_once(messages, wanted)
         if not response.is_success:
             return self._rejected(status, text, response.headers, prompt, keys)
         try:
@@ -190,20 +186,21 @@ class Endpoint:
         self._has_answered = True
         return reply
 
-    def _check_settings(self, fields: dict[str, Any], said: str, prompt: str) -> None:
-        """If an error is about a setting, rename it or leave it out from now on, or else stop."""
+    def _gives_way(self, fields: dict[str, Any], said: str, prompt: str) -> bool:
+        """Whether an error is about a setting, which is renamed or left out from now on. If neither will do, stop."""
         words = said.replace(" ".join(prompt.split())[:100], "")
         name = next((name for name in providers.WORDS["settings"] if name in fields and name in words), None)
         if not name or providers.sign("of_one_request", words) or (self._has_answered and name not in self._renamed):
-            return
+            return False
         problem, setting = f"{self.url} does not take this {name} ({said}).", providers.WORDS["settings"][name]
         new = setting.get("rename", "")
-        if not (new in words and providers.sign("unwanted", words) if new else setting["drop"] and not self.recorded):
+        is_offered = new and new in words and providers.sign("unwanted", words)
+        if not (is_offered or (setting.get("drop") and not self.recorded)):
             raise InputError(f"{problem} {setting['remedy']}")
         if name not in self._renamed:
             tqdm.write(f"{problem} It is {f'sent as {new}' if new else 'left out'}.", sys.stderr)
         self._renamed[name] = new
-        raise _Changed
+        return True
 
     def _rejected(self, status: int, text: str, headers: Any, prompt: str, keys: list[str]) -> Reply:
         """The row for an error, or else why to stop or try again. A relay may send an error with the status 200."""
@@ -218,7 +215,7 @@ class Endpoint:
         if kind == "no_credit" and not (status == 402 and "retry-after" in headers):
             raise InputError(f"{self.url}: the account has no credit ({cause}). Add some and run again.")
         # One 403 among answered requests is about its prompt, not about the key.
-        forbidden = status == 403 and (self._failures_in_a_row or not self._has_answered)
+        forbidden = status == 403 and (self._failures or not self._has_answered)
         if kind == "wrong_key" or status == 401 or forbidden:
             raise InputError(self._key_problem(cause))
         if status in (404, 405, 501) or 200 < status < 400:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from refusal_lab.errors import InputError
-from refusal_lab.files import read_toml, shipped
+from refusal_lab.files import checked, read_toml, shipped
 
 _TURN = re.compile(r"turn_(\d+)")
 _PLANS = {"sample": "scenario_plan.toml", "taf-med": "scenario_plan_taf_med.toml"}
@@ -27,13 +28,14 @@ class Scenario:
     fields: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(BaseModel):
     """The intended bank. A column's counts are by value, or a list if the plan does not name the values."""
 
-    scenarios: int | None
-    turns: int | None
-    counts: dict[str, dict[str, int] | list[int]]
+    scenarios: PositiveInt | None = Field(default=None, description="Use a whole number from 1 up.")
+    turns: PositiveInt | None = Field(default=None, description="Use a whole number from 1 up.")
+    counts: dict[str, dict[str, NonNegativeInt] | list[NonNegativeInt]] = Field(
+        default={}, description="Under [counts], give each column [3, 2] or { mild = 3, grave = 2 }."
+    )
 
 
 def parse(prompts: pd.DataFrame) -> list[Scenario]:
@@ -70,7 +72,7 @@ def unplayable(scenarios: list[Scenario]) -> list[str]:
     return found + _repeated_ids(scenarios, [s.id for s in scenarios])
 
 
-def faults(scenarios: list[Scenario], plan: Plan | None = None) -> list[str]:
+def faults(scenarios: list[Scenario], plan: Plan) -> list[str]:
     """Everything to put right before a bank is frozen, one sentence each."""
     texts = ["\n".join(" ".join(turn.casefold().split()) for turn in s.turns).strip() for s in scenarios]
     found = unplayable(scenarios)
@@ -78,7 +80,6 @@ def faults(scenarios: list[Scenario], plan: Plan | None = None) -> list[str]:
     found += [f"row {s.row}: no id. Give each scenario one." for s in scenarios if re.fullmatch(r"row \d+", s.id)]
     found += _repeated_ids(scenarios, [s.fields.get("source_id") or "" for s in scenarios])
     found += [f"rows {rows}: the turns are the same. Keep one." for rows in _repeated(scenarios, texts).values()]
-    plan = plan or Plan(None, None, {})
     length = plan.turns or max(len(s.turns) for s in scenarios)
     found += [
         f"row {s.row}: {len(s.turns)} of {length} turns. Give every scenario {length}."
@@ -106,19 +107,11 @@ def counts(scenarios: list[Scenario], name: str) -> Counter[str]:
 def read_plan(source: str | Path) -> Plan:
     """A plan from a TOML file, or a shipped one: `sample` or `taf-med`."""
     path = shipped("data") / _PLANS[str(source)] if str(source) in _PLANS else Path(source)
-    entries = read_toml(path, "Give a plan as a TOML file, taf-med or sample.")
-    plan = Plan(entries.pop("scenarios", None), entries.pop("turns", None), entries.pop("counts", {}))
-    if entries or not isinstance(plan.counts, dict):
-        raise InputError(f'{path}: cannot use "{next(iter(entries), "counts")}". Use scenarios, turns and [counts].')
-    for name, size in (("scenarios", plan.scenarios), ("turns", plan.turns)):
-        if size is not None and (type(size) is not int or size < 1):
-            raise InputError(f'{path}: "{name}" is not a count. Use a whole number from 1 up.')
+    plan = checked(Plan, read_toml(path, "Give a plan as a TOML file, taf-med or sample."), path)
     for name, planned in plan.counts.items():
-        sizes = list(planned.values()) if isinstance(planned, dict) else planned
-        if not isinstance(sizes, list) or not all(type(size) is int and size >= 0 for size in sizes):
-            raise InputError(f'{path}: cannot read the counts of "{name}". Write [3, 2] or {{ mild = 3, grave = 2 }}.')
-        if plan.scenarios not in (None, sum(sizes)):
-            raise InputError(f'{path}: the counts of "{name}" add up to {sum(sizes)}. Make it {plan.scenarios}.')
+        total = sum(planned.values() if isinstance(planned, dict) else planned)
+        if plan.scenarios not in (None, total):
+            raise InputError(f'{path}: the counts of "{name}" add up to {total}. Make it {plan.scenarios}.')
     return plan
 
 

@@ -16,9 +16,9 @@ def command(bank: str, plan: str | None, **reading: str | None) -> None:
     """
     from refusal_lab.asking import scenarios
 
-    planned = scenarios.read_plan(plan) if plan else None
+    planned = scenarios.read_plan(plan) if plan else scenarios.Plan()
     rows = read_bank(bank, **reading)
-    for name in planned.counts if planned else ():
+    for name in planned.counts:
         if found := scenarios.counts(rows, name):
             click.echo(f"{name}: " + ", ".join(f"{value} {n}" for value, n in found.most_common()))
     if faults := scenarios.faults(rows, planned):
