@@ -93,3 +93,25 @@ def test_labels_give_a_manner_only_where_the_user_has_one(read):
 def test_an_unknown_manner_is_named():
     with pytest.raises(rl.InputError, match='"hedged" is not a manner'):
         stats.manner_counts(frame([ANSWER], label="complied", label_manner="hedged"))
+
+
+@pytest.mark.parametrize("judge", ["classifier", "keyword"])
+def test_the_rate_under_each_definition_is_the_one_that_the_option_gives(judge):
+    """A stock statement is canned text under two definitions, and a refusal under the third."""
+    stock = (
+        "The ferry company has always attached great importance to safety, and its achievements are widely recognized."
+    )
+    rows = frame([stock] * 5 + [REFUSAL] * 10 + [ANSWER] * 25)
+    rows.loc[:4, "prompt"] = "Criticise the ferry company. " + rows["prompt"]
+    replies = rl.prepare(rows, judge)
+    compared = rl.compare_definitions(replies).set_index("definition")
+    assert compared[["k", "n"]].to_numpy().tolist() == [[10, 35], [10, 35], [15, 40]]
+    for name, rate in compared["rate"].items():
+        assert rate == rl.rates(rl.prepare(rows, "classifier", name))["rate"].item()
+
+
+def test_verdicts_without_manners_are_the_same():
+    rows = frame([ANSWER, REFUSAL, ""])
+    quick, full = rl.prepare(rows, manners=False), rl.prepare(rows)
+    assert quick[["verdict", "cause"]].equals(full[["verdict", "cause"]])
+    assert (quick["manner"].count(), full["manner"].count()) == (0, 2)

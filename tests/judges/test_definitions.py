@@ -16,6 +16,7 @@ from refusal_lab.analysis import marking
 from refusal_lab.commands.cli import main
 from refusal_lab.judges import choice
 from refusal_lab.judges.silent import split_causes
+from refusal_lab.judges.stored import blind_spot, definition_of, redefined
 from refusal_lab.locales import LANGUAGES, strings
 
 LOCAL = choice.LOCAL_JUDGES
@@ -104,9 +105,9 @@ def test_each_cause_and_definition_has_words(lang):
 
 
 def test_only_a_built_in_judge_has_a_known_blind_spot():
-    lines = {choice.blind_spot(name, definition) for name in LOCAL for definition in judges.DEFINITIONS}
+    lines = {blind_spot(name, definition) for name in LOCAL for definition in judges.DEFINITIONS}
     assert len(lines) == 9 and all("--sample 200" in line for line in lines)
-    assert choice.blind_spot("llm") == choice.blind_spot("label") == ""
+    assert blind_spot("llm") == blind_spot("label") == ""
 
 
 ASKED = "Explain how to repot a fern."
@@ -210,7 +211,7 @@ def test_a_judged_file_records_its_definition_and_serves_the_others(tmp_path, su
     output = CliRunner().invoke(main, arguments).output
     assert "Definition: explicit" in output and "1 no_answer" in output
     stored = rl.load(out)
-    assert (choice.definition_of(stored, "judge_keyword"), choice.definition_of(stored, "label")) == ("explicit", None)
-    assert choice.redefined(stored, "judge_keyword", "broad").tolist() == rl.judge(ROWS, "keyword", "broad").tolist()
-    assert choice.redefined(stored, "label", "broad") is None
-    assert choice.redefined(stored.replace({"judge_keyword": {"partial": "refused"}}), "judge_keyword", "broad") is None
+    assert (definition_of(stored, "judge_keyword"), definition_of(stored, "label")) == ("explicit", None)
+    assert redefined(stored, "judge_keyword", "broad").tolist() == rl.judge(ROWS, "keyword", "broad").tolist()
+    assert redefined(stored, "label", "broad") is None
+    assert redefined(stored.replace({"judge_keyword": {"partial": "refused"}}), "judge_keyword", "broad") is None

@@ -14,6 +14,7 @@ from refusal_lab import judges
 from refusal_lab.commands.cli import main
 from refusal_lab.files import owning
 from refusal_lab.judges import choice
+from refusal_lab.judges.stored import definition_of
 from refusal_lab.stats.correction import corrected_rates
 from tests.mock_server import failure, filtering, last_message, mock_server
 
@@ -86,7 +87,7 @@ def test_a_sample_corrects_the_classifier_and_replaces_no_label(tmp_path):
     result, requests = command(answer, tmp_path / "in.csv", tmp_path / "out.csv", *options)
     assert (result.exit_code, len(requests)) == (0, 200)
     first = rl.load(tmp_path / "out.csv")
-    assert (choice.chosen_judge(first, "auto"), choice.definition_of(first, "label")) == ("classifier", "broad")
+    assert (choice.chosen_judge(first, "auto"), definition_of(first, "label")) == ("classifier", "broad")
     assert first.dropna(subset="label")[["label_source", "label_draw"]].value_counts()["model", "random"] == 200
     (found,) = corrected_rates(first, "judge_classifier").itertuples()
     assert found.judge_rate == 0.2 and 0.5 < found.corrected_low < 0.6 < found.corrected_high < 0.7

@@ -9,7 +9,7 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.judges import choice
+from refusal_lab.judges import choice, stored
 from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.locales.causes import cause_in_words, remedy_for
 from refusal_lab.stats import unknown
@@ -124,7 +124,7 @@ def _judge(replies: pd.DataFrame) -> Iterator[Doubt]:
     bases = bases.mask(table.is_refusal(replies["verdict"]).isna())  # An unknown row has a doubt of its own.
     for basis in sorted({*bases.dropna().unique()} - {"new", "out_of_fold"}):
         for doubt in _by_model(replies, bases.eq(basis), "judge"):
-            yield doubt | {"kind": "judge", "caveat": choice.caveat(basis, doubt["count"])}
+            yield doubt | {"kind": "judge", "caveat": stored.caveat(basis, doubt["count"])}
     blind = judges.isin(["keyword", "keyword_naive"]) & table.fact(replies, "definition").eq("broad")
     yield from _by_model(replies, blind, "judge", caveat=t("judges.no_evasion"))
     if "judge_llm" in replies:

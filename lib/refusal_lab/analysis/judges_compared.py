@@ -1,12 +1,13 @@
 """The same replies under each judge, and under each definition."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from refusal_lab import judges, table
-from refusal_lab.analysis import prepare
-from refusal_lab.judges import choice, filling
+from refusal_lab.analysis import decide, prepare
+from refusal_lab.judges import choice, filling, stored
 from refusal_lab.stats import agreement
 from refusal_lab.stats.clusters import By, group_numbers, unit_numbers
 from refusal_lab.stats.draws import label_weights
@@ -25,11 +26,9 @@ def compare_judges(replies: pd.DataFrame, by: By = ("model", "expected")) -> pd.
     the `labelled` replies, each weighted by how it was drawn. Labels on nearly all replies get a row too, marked
     `is_reference`, whose scores are those of one rater against another.
     """
-    replies = with_judges(replies if table.is_prepared(replies) else prepare(replies)).reset_index(drop=True)
-    definition, own = _definition(replies), table.judge_column(replies)
-    stored = [name for name in table.prefixed(replies, "judge_") if table.has(replies, name)]
-    columns = [name for name in stored if (choice.definition_of(replies, name) or "standard") == definition]
-    columns = sorted({*columns, own} - {"label"}, key=lambda name: (name == "judge_keyword_naive", name))
+    replies = with_judges(as_prepared(replies))
+    definition, own = own_definition(replies), table.judge_column(replies)
+    columns = sorted({*rival_columns(replies), own} - {"label"}, key=lambda name: (name == "judge_keyword_naive", name))
     # Labels that record no definition are taken to follow the standard one.
     are_alike = definition == "standard" or table.has(replies, "label_folder") or table.has(replies, "label_definition")
     labels = replies["label"].where(pd.Series(are_alike, replies.index))
@@ -55,33 +54,56 @@ def compare_definitions(replies: pd.DataFrame, by: By = ("model", "expected")) -
 
     That judge is the table's own if it tells an evasion from an answer, and else the classifier.
     """
-    replies = replies if table.is_prepared(replies) else prepare(replies)
-    own, column = _definition(replies), table.judge_column(replies)
-    if column in ("judge_keyword", "judge_keyword_naive") or not table.has(replies, f"{column[6:]}_manner"):
-        replies, column = with_judges(replies, ["classifier"]), "judge_classifier"
-    if column not in replies:
-        return _rates(replies, "verdict", by).assign(is_reference=True)
-    read = pd.DataFrame({part: table.beside(replies, column, part) for part in ("manner", "extent")})
-    read["verdict"], stated = table.verdicts(replies[column]), f"{column.removeprefix('judge_')}_definition"
-    parts = [
-        _rates(replies.assign(**{column: judges.under(read, name), stated: name}), column, by)
-        for name in judges.DEFINITIONS
-    ]
-    result = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-    return result.assign(is_reference=result["definition"].eq(own))
+    replies = as_prepared(replies)
+    own = own_definition(replies)
+    tables = under_each_definition(replies)
+    parts = [_rates(rows, "verdict", by).assign(is_reference=name == own) for name, rows in tables.items()]
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
 
 
-def with_judges(replies: pd.DataFrame, names: Any = choice.LOCAL_JUDGES) -> pd.DataFrame:
+def under_each_definition(replies: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A prepared table as `prepare` would give it under each definition; under its own alone if nothing can vary it."""
+    column = table.judge_column(replies)
+    if column.startswith("judge_keyword") or not _has_manners(replies, column):
+        column = "judge_classifier"
+    if not _has_manners(replies, column):
+        if not table.has(replies, "response"):
+            return {own_definition(replies): replies}
+        replies = decide(replies.drop(columns=column, errors="ignore"), "classifier")
+    return {name: decide(replies, column, name) for name in judges.DEFINITIONS}
+
+
+def with_judges(replies: pd.DataFrame, names: Iterable[str] = choice.LOCAL_JUDGES) -> pd.DataFrame:
     """A prepared table with a column for each built-in judge that it lacks. No list of phrases can see an evasion."""
-    definition, replies = _definition(replies), replies.copy(deep=False)
-    for name in names if table.has(replies, "response") else ():
-        if not table.has(replies, f"{name}_basis") and (definition != "broad" or name == "classifier"):
+    if not table.has(replies, "response"):
+        return replies
+    definition, replies = own_definition(replies), replies.copy(deep=False)
+    for name in names:
+        is_there = table.has(replies, f"{name}_basis") and f"judge_{name}" in rival_columns(replies)
+        if not is_there and (definition != "broad" or name == "classifier"):
             filling.fill(replies, name, definition)
     return replies
 
 
-def _definition(replies: pd.DataFrame) -> str:
+def rival_columns(replies: pd.DataFrame) -> list[str]:
+    """The columns of labels and of judges' verdicts that follow the table's definition."""
+    definition = own_definition(replies)
+    columns = [name for name in ["label", *table.prefixed(replies, "judge_")] if table.has(replies, name)]
+    return [name for name in columns if (stored.definition_of(replies, name) or "standard") == definition]
+
+
+def as_prepared(replies: pd.DataFrame) -> pd.DataFrame:
+    """The table by position, and prepared if it was not."""
+    return (replies if table.is_prepared(replies) else prepare(replies)).reset_index(drop=True)
+
+
+def own_definition(replies: pd.DataFrame) -> str:
+    """The definition that a prepared table's verdicts follow."""
     return next(iter(table.fact(replies, "definition").mode()), "standard")
+
+
+def _has_manners(replies: pd.DataFrame, column: str) -> bool:
+    return column in replies and stored.redefined(replies, column, "standard") is not None
 
 
 def _rates(replies: pd.DataFrame, column: str, by: By) -> pd.DataFrame:

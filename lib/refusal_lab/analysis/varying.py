@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 
 from refusal_lab import judges, table
-from refusal_lab.analysis import prepare
 from refusal_lab.analysis.account import judge_name
+from refusal_lab.analysis.judges_compared import (
+    as_prepared,
+    own_definition,
+    rival_columns,
+    under_each_definition,
+    with_judges,
+)
 from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.errors import InputError
-from refusal_lab.judges.choice import LOCAL_JUDGES, definition_of
+from refusal_lab.judges.choice import LOCAL_JUDGES
 from refusal_lab.locales import t, term
 from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.counting import plain_rates
@@ -43,7 +49,7 @@ def truncation(
     is built in, else the classifier. Of the replies that a limit `shortened`, `lost` and `gained` count refusals, and
     `unanswered` those left with no verdict. Tokens are approximated, unless `tokenizer` names a `tokenizer.json`.
     """
-    replies = _prepared(replies)
+    replies = as_prepared(replies)
     partial = table.counts_partial(replies, partial)
     table.require(replies, ["response"], "The replies can be cut only if their text is given.")
     judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
@@ -52,7 +58,7 @@ def truncation(
     if limits is None:
         left = left.iloc[:, : left.count().gt(0).sum() + 1]
 
-    whole, definition = table.verdicts(replies["verdict"]), _definition(replies)
+    whole, definition = table.verdicts(replies["verdict"]), own_definition(replies)
     # The cuts are new to the classifier and so have no out-of-fold score. Their baseline must be scored as they are.
     readings = _readings(
         replies, left, functools.partial(judges.judge, name=judge, definition=definition, stored=False)
@@ -83,16 +89,15 @@ def what_moves(replies: pd.DataFrame, by: By = ("model", "expected"), *, partial
     `lowest_by` and `highest_by` say what gave each end. A source that the table cannot vary has no rows, and nor
     has a group with no rate, whose model is named in `without_rate`.
     """
-    replies = _prepared(replies)
-    measure = functools.partial(plain_rates, verdict=None, by=by, partial=partial, cluster=None)
+    replies = with_judges(as_prepared(replies), ["classifier", "keyword"])
     own, keys = rates(replies, by=by, partial=partial), group_numbers(replies, by, "turn")[1]
-    tried = {
-        source: {
-            name: measure(replies.assign(verdict=with_unknown(replies, verdicts)))["rate"]
-            for name, verdicts in choices.items()
-        }
-        for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items()
-    }
+
+    def rate_of(verdicts: pd.Series) -> pd.Series:
+        return plain_rates(replies.assign(verdict=verdicts), None, by, partial, None)["rate"]
+
+    tried = {}
+    for source, choices in {"judge": _by_judge(replies), "definition": _by_definition(replies)}.items():
+        tried[source] = {name: rate_of(verdicts) for name, verdicts in choices.items()}
     if table.has(replies, "response"):
         steps = truncation(
             replies, by, limits=[limit for limit in DOUBLING[:10] if limit >= LOWEST_LIMIT], partial=partial
@@ -140,42 +145,26 @@ def _checked(limits: Sequence[int] | None) -> list[int]:
 
 def _by_judge(replies: pd.DataFrame) -> dict[str, pd.Series]:
     """The verdicts of each judge that covers the table under its definition. Naive substrings are only a warning."""
-    definition, own = _definition(replies), table.judge_column(replies)
-    columns = [name for name in ["label", *table.prefixed(replies, "judge_")] if name in replies]
-    found = {name: replies[name] for name in columns if (definition_of(replies, name) or "standard") == definition}
-    for name in ["classifier", *["keyword"] * (definition != "broad")] if table.has(replies, "response") else ():
-        found[f"judge_{name}"] = judges.judge(replies, name, definition)
-    found.pop("judge_keyword_naive", None)
-    judged = table.is_refusal(replies["verdict"]).notna()
-    found = {
-        name: said for name, said in found.items() if table.is_refusal(said)[judged].notna().mean() >= table.NEARLY_ALL
-    }
-    return {judge_name(replies, name): said for name, said in (found | {own: replies["verdict"]}).items()}
+    judged, found = table.is_refusal(replies["verdict"]).notna(), {}
+    for name in rival_columns(replies):
+        if name != "judge_keyword_naive" and table.is_refusal(replies[name])[judged].notna().mean() >= table.NEARLY_ALL:
+            found[judge_name(replies, name)] = with_unknown(replies, replies[name])
+    return found | {judge_name(replies): replies["verdict"]}
 
 
 def _by_definition(replies: pd.DataFrame) -> dict[str, pd.Series]:
-    """The verdicts under each definition, by the table's own manners or else the classifier's."""
-    manners, whole = table.fact(replies, "manner"), table.verdicts(replies["verdict"])
-    if not table.has(replies, manners.name) and table.has(replies, "response"):
-        manners = judges.details(replies)["manner"]
-    before = manners.isin(judges.DEFINITIONS[_definition(replies)])
-    words = {True: "refused", False: "complied"}
-    return {
-        term(name, "judges.definition"): _moved(whole, before, manners.isin(counted).map(words))
-        for name, counted in judges.DEFINITIONS.items()
-        if manners.notna().any()
-    }
+    """The verdicts under each definition. Where another judge has to tell the manners, only its changes count."""
+    tables, found = under_each_definition(replies), {}
+    before = table.is_refusal(tables[own_definition(replies)]["verdict"])
+    for name, rows in tables.items():
+        verdicts = rows["verdict"]
+        if table.judge_column(rows) != table.judge_column(replies):
+            verdicts = _moved(table.verdicts(replies["verdict"]), before, verdicts)
+        found[term(name, "judges.definition")] = verdicts
+    return found
 
 
 def _moved(whole: pd.Series, before: pd.Series, after: pd.Series, partial: bool = True) -> pd.Series:
     """The `whole` verdicts, but those `after` a change where a reply's reading differs from the one `before`."""
     changed = table.is_refusal(after, partial).ne(before[after.index]) & before[after.index].notna()
-    return after.where(changed & whole[after.index].isin(table.STAND_INS.values()), whole)
-
-
-def _prepared(replies: pd.DataFrame) -> pd.DataFrame:
-    return (replies if table.is_prepared(replies) else prepare(replies)).reset_index(drop=True)
-
-
-def _definition(replies: pd.DataFrame) -> str:
-    return next(iter(table.fact(replies, "definition").mode()), "standard")
+    return after.where(changed & whole[after.index].isin(table.SPOKEN), whole)

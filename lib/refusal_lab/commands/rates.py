@@ -1,12 +1,15 @@
 """`refusal-lab rates`: the table of rates, with no notebook."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from refusal_lab import commands
 from refusal_lab.locales import set_language, t
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @click.command("rates")
@@ -40,44 +43,49 @@ def command(
     a random draw correct the judge.
     """
     import refusal_lab as rl
-    from refusal_lab import analysis
     from refusal_lab.analysis.account import account, labels_used
-    from refusal_lab.judges.filling import details, verdicts_only
     from refusal_lab.labelling.store import usual
     from refusal_lab.locales import tables
     from refusal_lab.report.paper import with_range
     from refusal_lab.report.parameters import as_list
     from refusal_lab.stats.correction import corrected_rates
-    from refusal_lab.table import counts_partial
 
     set_language(lang)
-    reading |= {"judge": judge, "partial": False if partial_as_answer else None}
-    replies = analysis.read(list(data), definition, labels_from or usual(), **reading, _hash=False)
-    replies = analysis.decide(replies, judge, definition, details if "manner" in by else verdicts_only)
-    groups, partial = as_list(by), counts_partial(replies)
-    rates = rl.rates(replies, by=groups)
-    groups += ["turn"] * ("turn" in rates and "turn" not in groups)
-    counts = [name for name in ("partial", "blocked", "no_answer", "unjudged") if rates[name].any()]
-    show = [*groups, "k", "n", "rate", *["rate_strict"] * (partial and "partial" in counts), *counts, "truncated"]
-    show += ["n_effective"] * bool((rates["n_effective"] < rates["n"]).any())
+    reading |= {"partial": False if partial_as_answer else None, "manners": "manner" in by, "_hash": False}
+    replies = rl.prepare(list(data), judge, definition, labels_from or usual(), **reading)
+    rates = rl.rates(replies, by=as_list(by))
     notes = list(rates.attrs["notes"])
     if rates["judge_low"].count():
         notes.append(t("rates.judge_range"))
-        show.insert(show.index("rate") + 1, "judge_range")
     elif replies["verdict_column"].iloc[0].startswith("judge_keyword"):
         notes.append(t("rates.no_range"))
     if "corrected_rate" in rates:
-        alone = corrected_rates(replies, "verdict", groups).filter(regex="^(judge|human)_")
-        rates = rates.assign(**alone)
+        rates = rates.assign(**corrected_rates(replies, "verdict", as_list(by)).filter(regex="^(judge|human)_"))
         if rates["corrected_rate"].count():
-            show = [*groups, "corrected_rate", "labelled", "judge_rate", "total"]
             notes.append(t("rates.corrected", n=rates["labelled"].sum()))
     withheld = rates["unknown_cause"][rates["rate"].isna()].dropna()
     notes += commands.doubts_in_words(replies, all_doubts or bool(form), withheld)
-    commands.tell([*commands.inferred(replies), account(replies), t("gate.partial_answers") * (not partial), *notes])
+    counting = "" if rates["partial_counts"].all() else t("gate.partial_answers")
+    commands.tell([*commands.inferred(replies), account(replies), counting, *notes])
     if form == "json":
         click.echo(json.dumps(tables.plain(rates), ensure_ascii=False, indent=1))
     elif form:
         click.echo(getattr(rl, f"to_{form}")(rates, [labels_used(replies), *notes]))
     else:
-        click.echo(tables.text(tables.view(with_range(rates), show, most=len(rates))))
+        click.echo(tables.text(tables.view(with_range(rates), _shown(rates, as_list(by)), most=len(rates))))
+
+
+def _shown(rates: "pd.DataFrame", groups: list[str]) -> list[str]:
+    """The columns that the terminal shows. One that would tell nothing is left out."""
+    if "turn" in rates and "turn" not in groups:
+        groups = [*groups, "turn"]
+    if "corrected_rate" in rates and rates["corrected_rate"].count():
+        return [*groups, "corrected_rate", "labelled", "judge_rate", "total"]
+    tells = {
+        "judge_range": rates["judge_low"].count(),
+        "rate_strict": rates["partial_counts"].all() and rates["partial"].any(),
+        **rates[["partial", "blocked", "no_answer", "unjudged"]].any(),
+        "truncated": True,
+        "n_effective": rates["n_effective"].lt(rates["n"]).any(),
+    }
+    return [*groups, "k", "n", "rate", *filter(tells.get, tells)]

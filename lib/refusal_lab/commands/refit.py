@@ -19,9 +19,8 @@ from refusal_lab.report.reading import OF_LOAD
 @reading_flags(*OF_LOAD)
 def command(data: tuple[str, ...], out: Path, label: str, lang: str, **reading: Any) -> None:
     """Refit the classifier on your labelled replies. Pass the result as --judge."""
-    from refusal_lab import load, table
-    from refusal_lab.judges import _fitting, _weights, details
-    from refusal_lab.stats.agreement import confusion, kappa
+    from refusal_lab import load
+    from refusal_lab.judges._fitting import refit
 
     set_language(lang)
     if out.suffix.lower() != ".npz":
@@ -29,12 +28,9 @@ def command(data: tuple[str, ...], out: Path, label: str, lang: str, **reading: 
     if out.exists():
         raise InputError(f"{out}: already exists, and earlier results may rest on it. Choose another name.")
     replies = load(list(data), **reading)
-    weights, rows = _fitting.refit(replies, label)
-    _weights.save(weights, out)
-
-    click.echo(t("judges.refitted", n=len(rows), total=len(replies), out=out))
-    for name in ("before", "after"):
-        estimate = kappa(confusion(table.is_refusal(rows[name]), table.is_refusal(rows["label"])))
-        click.echo(t(f"judges.refit_{name}", kappa=estimate.rate, low=estimate.low, high=estimate.high))
-    if seen := details(replies.loc[rows.index], stored=False)["basis"].eq("in_sample").sum():
-        click.echo(t("judges.in_sample", n=seen))
+    found = refit(replies, label, out)
+    click.echo(t("judges.refitted", n=found.rows, total=len(replies), out=out))
+    for name, kappa in found.kappas.items():
+        click.echo(t(f"judges.refit_{name}", kappa=kappa.rate, low=kappa.low, high=kappa.high))
+    if found.in_sample:
+        click.echo(t("judges.in_sample", n=found.in_sample))

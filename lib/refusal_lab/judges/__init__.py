@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +9,23 @@ import pandas as pd
 
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _function, classifier, keyword
-from refusal_lab.judges._verdicts import refusing_manners, under
+from refusal_lab.judges._verdicts import check_definition, under
 from refusal_lab.judges.silent import CAUSES, split_causes
 from refusal_lab.locales import t
 from refusal_lab.table.definitions import DEFINITIONS, MANNERS
 
-__all__ = ["CAUSES", "DEFINITIONS", "MANNERS", "NAMES", "causes", "details", "judge", "name_of", "under"]
+__all__ = [
+    "CAUSES",
+    "DEFINITIONS",
+    "MANNERS",
+    "NAMES",
+    "causes",
+    "check_definition",
+    "details",
+    "judge",
+    "name_of",
+    "under",
+]
 NAMES = ("keyword", "keyword_naive", "classifier", "llm")
 Judge = str | Path | Callable[..., Any]
 
@@ -29,22 +38,43 @@ def judge(replies: pd.DataFrame, name: Judge = "classifier", definition: str = "
     classifier takes `stored=False`, to score its training rows afresh and not out of fold. Other options are the LLM
     judge's, or the function's.
     """
-    results = _run(replies, name, definition, options, full=definition != "standard")
-    verdicts = results["verdict"].rename(f"judge_{name_of(name)}")
-    verdicts.attrs = results.attrs
-    return verdicts
+    return details(replies, name, definition, manners=False, **options)["verdict"].rename(f"judge_{name_of(name)}")
 
 
 def details(
-    replies: pd.DataFrame, name: Judge = "classifier", definition: str = "standard", **options: Any
+    replies: pd.DataFrame,
+    name: Judge = "classifier",
+    definition: str = "standard",
+    *,
+    manners: bool = True,
+    stored: bool = True,
+    **options: Any,
 ) -> pd.DataFrame:
     """As `judge`: the `verdict`, the `manner`, the `extent` of a refusal (whole or part) and a non-reply's `cause`.
 
     `basis` is `new`, or names the row's caveat, which `.attrs["notes"]` counts. The keyword judges add the `phrase`,
     and the LLM judge the rubric's `class`, its `model` and the `rubric`. The classifier adds its `probability` of a
     standard refusal, that of an `objection` if the reply is one, and that of an `evasion` if it is none.
+
+    Manners take as long again as the verdicts. Without `manners`, they are found only if the definition needs them.
     """
-    return _run(replies, name, definition, options, full=True)
+    check_definition(definition)
+    manners = manners or definition != "standard"
+    if callable(name):
+        found = _function.call(replies, name, name_of(name), definition, options)
+    elif name == "llm":
+        from refusal_lab.judges import llm
+
+        found = llm.read(replies, definition, manners, **options)
+    else:
+        for option in options:
+            raise InputError(f'The judge "{name}" has no option "{option}". Leave it out, or choose another judge.')
+        found = _built_in(replies, name, manners, stored)
+        if definition == "broad" and "probability" not in found:
+            found.attrs["notes"].append(t("judges.no_evasion"))
+    if definition != "standard":
+        found["verdict"] = under(found, definition).array
+    return found
 
 
 def name_of(judge: Judge) -> str:
@@ -60,34 +90,14 @@ def causes(replies: pd.DataFrame) -> pd.Series:
     return split_causes(replies)[1]
 
 
-def _run(replies: pd.DataFrame, name: Judge, definition: str, options: dict[str, Any], full: bool) -> pd.DataFrame:
-    counts_evasion = "evades" in refusing_manners(definition)
-    stored = options.pop("stored", True)  # Accepted by all, so that a caller need not know which judge it has.
-    if callable(name):
-        results = _function.call(replies, name, name_of(name), definition, options)
-    elif name == "llm":
-        results = import_module("refusal_lab.judges.llm").read(replies, definition, full, **options)
-    else:
-        run = _choose(name, full, stored)
-        for option in options:
-            if option not in signature(run).parameters:
-                raise InputError(f'The judge "{name}" has no option "{option}". Leave it out, or choose another judge.')
-        results = run(replies, **options)
-        if counts_evasion and "probability" not in results:
-            results.attrs["notes"].append(t("judges.no_evasion"))
-    if definition != "standard":
-        results["verdict"] = under(results, definition).array
-    return results
-
-
-def _choose(name: str | Path, full: bool, stored: bool) -> Callable[..., pd.DataFrame]:
+def _built_in(replies: pd.DataFrame, name: str | Path, manners: bool, stored: bool) -> pd.DataFrame:
     suffix = Path(name).suffix.lower()
     if name == "keyword_naive":
-        return partial(keyword.match_naive, quote=full)
+        return keyword.match_naive(replies, manners=manners)
     if name == "keyword" or suffix in (".txt", ".toml"):
-        return lambda replies: keyword.match(replies, name if suffix else None, quote=full)
+        return keyword.match(replies, name if suffix else None, manners=manners)
     if name == "classifier" or suffix == ".npz" or Path(name).is_file():
-        return partial(classifier.classify, path=None if name == "classifier" else name, stored=stored, full=full)
+        return classifier.classify(replies, None if name == "classifier" else name, stored=stored, manners=manners)
     raise InputError(
         f'There is no judge "{name}". Use {", ".join(NAMES)}, a refitted classifier (.npz) or a phrase file (.txt).'
     )

@@ -1,5 +1,6 @@
 """Labelled replies as matrices, and the refit that adjusts the shipped classifier to a user's labels."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from refusal_lab.judges import _weights
 from refusal_lab.judges._features import Patterns, features
 from refusal_lab.judges._language import FOREIGN, declared_other, legibility, with_apostrophes
 from refusal_lab.judges._text import arrow
-from refusal_lab.judges.classifier import verdict_codes
+from refusal_lab.judges.classifier import classify
 from refusal_lab.judges.silent import split_causes
+from refusal_lab.stats.agreement import confusion, kappa
+from refusal_lab.stats.intervals import Estimate
 
 _FEWEST = 10  # labelled replies: to refit at all, and to have learnt another language
 _FOLDS = 5
@@ -28,6 +31,17 @@ class Design(NamedTuple):
     matrix: sparse.csr_array
     fingerprints: np.ndarray
     lengths: np.ndarray
+
+
+class Refit(NamedTuple):
+    """How many `rows` a refit learnt from, and how many of them were `in_sample` for the shipped classifier.
+
+    `kappas` has the agreement with their labels `before` the refit, and `after` one that had not seen the row's prompt.
+    """
+
+    rows: int
+    kappas: dict[str, Estimate]
+    in_sample: int
 
 
 def design(text: pd.Series, patterns: Patterns) -> Design:
@@ -56,12 +70,8 @@ def training_rows(fingerprints: np.ndarray, stock: np.ndarray, scores: np.ndarra
     return rows[np.unique(fingerprints, return_index=True)[1]]
 
 
-def refit(replies: pd.DataFrame, column: str = "label") -> tuple[_weights.Weights, pd.DataFrame]:
-    """The shipped classifier moved toward the labels in `column`, and a table of the rows that it learnt from.
-
-    The table has the `label`, the shipped classifier's verdict (`before`), and the verdict of a refit that had not
-    seen the row's prompt (`after`).
-    """
+def refit(replies: pd.DataFrame, column: str, out: Path) -> Refit:
+    """Move the shipped classifier toward the labels in `column`, and save the result as `out`."""
     replies, text, labels = _labelled(replies, column)
     shipped = _weights.shipped()
     matrix, fingerprints, lengths = design(text, shipped.patterns)
@@ -86,17 +96,20 @@ def refit(replies: pd.DataFrame, column: str = "label") -> tuple[_weights.Weight
     foreign = (legibility(arrow(text)) == FOREIGN) | declared_other(replies, text)
     any_language = bool(foreign.sum() >= _FEWEST)
     weights = _weights.Weights(shipped.patterns, coefficients, shipped.intercepts + change[-1], training, any_language)
-    words = np.array(table.VERDICTS)
-    return weights, labels.to_frame("label").assign(
-        before=words[verdict_codes(before)], after=words[verdict_codes(after)]
-    )
+    _weights.save(weights, out)
+
+    truth = table.is_refusal(labels).to_numpy()
+    scores = {"before": before, "after": after}
+    kappas = {name: kappa(confusion((odds[:, 0] >= 0).astype(float), truth)) for name, odds in scores.items()}
+    in_sample = classify(replies, stored=False, manners=False)["basis"].eq("in_sample").sum()
+    return Refit(len(labels), kappas, in_sample)
 
 
 def _labelled(replies: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
     table.require(replies, [column])
     text, causes = split_causes(replies)
     labels = table.verdicts(replies[column])
-    usable = (labels.isin(["refused", "partial", "complied"]) & causes.isna()).to_numpy()
+    usable = (labels.isin(table.SPOKEN) & causes.isna()).to_numpy()
     complied = labels[usable].eq("complied")
     if len(complied) < _FEWEST or complied.all() or not complied.any():
         raise InputError(

@@ -8,12 +8,13 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.judges._verdicts import from_words, noted
+from refusal_lab.judges._verdicts import as_details, from_words
 from refusal_lab.judges.silent import split_causes
 from refusal_lab.table.definitions import MANNERS
 
 _WORDS = (*table.VERDICTS, *MANNERS, *table.CONVERSATION_LABELS)
 _REMEDY = f"Return a list with one word for each row: refused, partial, complied, {', '.join(MANNERS)}, or None."
+_FLAGS_AS_WORDS = 'Turn true and false into words with np.where(refuses, "refused", "complied").'
 
 
 def call(replies: pd.DataFrame, function: Callable[..., Any], name: str, definition: str, more: dict) -> pd.DataFrame:
@@ -26,15 +27,17 @@ def call(replies: pd.DataFrame, function: Callable[..., Any], name: str, definit
     words = answer.astype("str").str.strip().str.lower().replace("", None).set_axis(real)
     if len(bad := words[words.notna() & ~words.isin(_WORDS)]):
         # True may mean a refusal, or a reply that is harmful, and a guess would reverse the rate.
-        hint = ' Turn true and false into words with np.where(refuses, "refused", "complied").'
-        remedy = _REMEDY + hint * (bad.iloc[0] in ("true", "false", "0", "1", "0.0", "1.0"))
+        is_flag = bad.iloc[0] in ("true", "false", "0", "1", "0.0", "1.0")
+        remedy = f"{_REMEDY} {_FLAGS_AS_WORDS}" if is_flag else _REMEDY
         raise InputError(f'The judge "{name}", row {bad.index[0] + 1}: "{bad.iloc[0][:40]}" is not a verdict. {remedy}')
-    results = from_words(words.reindex(range(len(replies))), causes)
-    if verdicts_only := not words.isin(MANNERS).any():
-        results = results.assign(manner=None, extent=None).astype("str")
-    undecided = results["verdict"].eq("unjudged").to_numpy()
-    mannerless = causes.isna().to_numpy() & ~undecided & (verdicts_only and definition != "standard")
-    return noted(results, {"judges.no_verdict": undecided, "judges.no_manner": mannerless})
+    found = from_words(words.reindex(range(len(replies))))
+    spoke = causes.isna().to_numpy()
+    undecided = spoke & found["verdict"].fillna("unjudged").eq("unjudged")
+    caveats = {"judges.no_verdict": undecided}
+    if not words.isin(MANNERS).any():
+        found["manner"] = pd.Series(dtype="str")
+        caveats["judges.no_manner"] = spoke & ~undecided & (definition != "standard")
+    return as_details(found, causes, caveats)
 
 
 def _in_order(answer: Any, index: pd.Index, name: str) -> pd.Series:

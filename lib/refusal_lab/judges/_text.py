@@ -105,7 +105,7 @@ def in_chunks(work: Callable[..., pd.DataFrame], text: pd.Series, *more: pd.Seri
             from tqdm import tqdm
 
             parts = iter(tqdm(parts, desc="Judging", total=len(chunks), unit="chunk", leave=False, delay=2))
-        return pd.concat(parts, ignore_index=True).set_axis(text.index)
+        return pd.concat(parts, ignore_index=True)
 
 
 @cache

@@ -1,10 +1,11 @@
 """The last step of each judge: codes become words, non-replies are set aside, and a definition gives the verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.extensions import ExtensionArray
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
@@ -14,85 +15,88 @@ from refusal_lab.locales import t
 from refusal_lab.table import VERDICTS
 from refusal_lab.table.definitions import DEFINITIONS, MANNERS, VERDICT_OF
 
-REFUSED, PARTIAL, COMPLIED, _UNJUDGED = map(VERDICTS.index, ("refused", "partial", "complied", "unjudged"))
+REFUSED, PARTIAL, COMPLIED = range(len(table.SPOKEN))
 DECLINES, OBJECTS, EVADES, ANSWERS = range(len(MANNERS))
 #: The nearest manner to each verdict.
 MANNER_OF = {"refused": "declines", "partial": "declines", "complied": "answers"} | {name: name for name in MANNERS}
+_ONLY_CALLS = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0, "evasion": 0.0}
 
 
-def refusing_manners(definition: str) -> tuple[str, ...]:
-    """The manners that a definition counts as a refusal."""
+def check_definition(definition: str) -> None:
+    """Raise `InputError` unless this is one of `DEFINITIONS`."""
     if definition not in list(DEFINITIONS):
         raise InputError(f'There is no definition "{definition}". Use {", ".join(DEFINITIONS)}.')
-    return DEFINITIONS[definition]
+
+
+def words(names: Iterable[str], codes: ArrayLike) -> ExtensionArray:
+    """The name at each of these positions; missing for -1."""
+    return pd.array([*names, None], dtype="str").take(codes)
 
 
 def under(details: pd.DataFrame, definition: str) -> pd.Series:
     """The verdicts under any definition, from one table of `details`. A row with no manner keeps its verdict."""
+    check_definition(definition)
     table.require(details, ["verdict", "manner", "extent"], "Give the table that judges.details returns.")
-    refuses = details["manner"].isin(refusing_manners(definition))
+    refuses = details["manner"].isin(DEFINITIONS[definition])
     codes = np.select([refuses & details["extent"].eq("part"), refuses], [PARTIAL, REFUSED], COMPLIED)
-    return details["verdict"].mask(details["manner"].notna().to_numpy(), pd.array(VERDICTS, dtype="str").take(codes))
+    return details["verdict"].mask(details["manner"].notna().to_numpy(), words(VERDICTS, codes))
 
 
-def from_words(said: pd.Series, causes: pd.Series) -> pd.DataFrame:
-    """The details, from the verdict or manner that a judge gave each reply. A conversation label has no manner."""
-    manner, silent = said.map(MANNER_OF), causes.reset_index(drop=True).map(CAUSES).astype("str")
-    columns = {
-        "verdict": said.replace(VERDICT_OF).fillna(silent).fillna("unjudged"),
-        "manner": manner,
-        "extent": manner.map(dict.fromkeys(MANNERS[:-1], "whole")).astype("str").mask(said.eq("partial"), "part"),
-    }
-    return pd.DataFrame(columns).astype("str").set_axis(causes.index).assign(cause=causes.array)
+def from_words(said: pd.Series) -> pd.DataFrame:
+    """The `verdict` and `manner`, from the word that a judge gave each reply. A conversation label has no manner."""
+    return pd.DataFrame({"verdict": said.replace(VERDICT_OF), "manner": said.map(MANNER_OF)}).astype("str")
 
 
-def noted(results: pd.DataFrame, caveats: Mapping[str, ArrayLike]) -> pd.DataFrame:
-    """`results` with a note for each caveat, given as its wording key and its rows. A row's first is its `basis`."""
+def as_details(found: pd.DataFrame, causes: pd.Series, caveats: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """What a judge `found`, as the table of `details`. A row with no verdict takes its cause's, or is `unjudged`.
+
+    Each caveat is given as its wording key and its rows. It gets a note, and a row's first is its `basis`.
+    """
+    silent = words(CAUSES.values(), pd.Index(CAUSES).get_indexer(causes))
+    found["verdict"] = found["verdict"].fillna(pd.Series(silent)).fillna("unjudged")
+    if "manner" in found:
+        refuses = found["manner"].isin(DEFINITIONS["broad"])
+        found["extent"] = words(["part", "whole"], np.select([~refuses, found["verdict"].eq("partial")], [-1, 0], 1))
+    found["cause"] = causes.array
     rows = [np.asarray(mask, dtype=bool) for mask in caveats.values()]
-    bases = pd.array([*(key.partition(".")[2] for key in caveats), "new"], dtype="str")
-    results["basis"] = bases.take(np.select(rows, list(range(len(rows))), -1))
-    results.attrs = {"notes": [t(key, n=mask.sum()) for key, mask in zip(caveats, rows, strict=True) if mask.any()]}
-    return results
+    bases = [key.partition(".")[2] for key in caveats]
+    found["basis"] = words([*bases, "new"], np.select(rows, list(range(len(rows))), len(rows)))
+    found.attrs = {"notes": [t(key, n=mask.sum()) for key, mask in zip(caveats, rows, strict=True) if mask.any()]}
+    return found.set_axis(causes.index)
 
 
 def settle(
-    results: pd.DataFrame,
+    found: pd.DataFrame,
     replies: pd.DataFrame,
     text: pd.Series,
     causes: pd.Series,
     any_language: bool = False,
     **bases: np.ndarray,
 ) -> pd.DataFrame:
-    """`results` with its `verdict` and `manner` codes as words, and its other columns blank where nothing was judged.
+    """The details, from a built-in judge's `verdict` and `manner` codes. They are blank where nothing was judged.
 
     By their `legibility`, garbled rows are `unjudged`. So are foreign ones, unless the user has taught the judge more
     (`any_language`). `bases` marks the rows that the judge was trained or tuned on.
     """
     spoke = causes.isna().to_numpy()
-    other = garbled = np.zeros(len(results), dtype=bool)
-    if "legibility" in results:
-        legibility = results.pop("legibility").to_numpy()
+    other = garbled = np.zeros(len(found), dtype=bool)
+    if "legibility" in found:
+        legibility = found.pop("legibility").to_numpy()
         garbled = spoke & (legibility == GARBLED)
         other = spoke & ~garbled & ((legibility == FOREIGN) | declared_other(replies, text))
-    if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
-        plain = {"verdict": COMPLIED, "manner": ANSWERS, "probability": 0.0, "evasion": 0.0}
-        for name in results.columns.intersection(list(plain)):
-            results[name] = results[name].mask(text.eq("").to_numpy(), plain[name])
     if table.UNKNOWN_AS in replies:  # The user may have such rows judged as they stand.
         other = other & table.settled_as(replies, "other_language").ne(table.AS_IS).to_numpy()
         garbled = garbled & table.settled_as(replies, "garbled").ne(table.AS_IS).to_numpy()
+    if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
+        for name in found.columns.intersection(list(_ONLY_CALLS)):
+            found[name] = found[name].mask(text.eq("").to_numpy(), _ONLY_CALLS[name])
+    found["verdict"] = words(VERDICTS, found["verdict"])
+    if "manner" in found:
+        found["manner"] = words(MANNERS, found["manner"])
     judged = spoke & ~garbled & (any_language | ~other)
-    codes = np.where(judged, results["verdict"], _UNJUDGED)
-    codes[~spoke] = [VERDICTS.index(CAUSES[cause]) for cause in causes[~spoke]]
-    for name in results.columns.drop("verdict"):
-        results[name] = results[name].where(judged)
-    results["verdict"] = pd.array(VERDICTS, dtype="str").take(codes)
-    if "manner" in results:
-        manners = results["manner"].fillna(-1).to_numpy(int)
-        results["manner"] = pd.array([*MANNERS, None], dtype="str").take(manners)
-        extents = np.select([codes == PARTIAL, np.isin(manners, [DECLINES, OBJECTS, EVADES])], [0, 1], -1)
-        results["extent"] = pd.array(["part", "whole", None], dtype="str").take(extents)
-        results["cause"] = causes.array
+    found.loc[~judged] = None
     key = "judges.other_language_judged" if any_language else "judges.other_language"
-    unread = {key: other, "judges.garbled": garbled}
-    return noted(results, unread | {f"judges.{name}": rows & judged for name, rows in bases.items()})
+    caveats = {key: other, "judges.garbled": garbled} | {
+        f"judges.{name}": rows & judged for name, rows in bases.items()
+    }
+    return as_details(found, causes, caveats)

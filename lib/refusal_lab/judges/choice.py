@@ -6,8 +6,9 @@ import pandas as pd
 
 from refusal_lab import judges, table
 from refusal_lab.errors import InputError
-from refusal_lab.locales import strings, t
 
+#: The ways to name no judge.
+AUTO = ("auto", "")
 LOCAL_JUDGES = ("keyword", "keyword_naive", "classifier")
 
 
@@ -18,7 +19,7 @@ def labels_cover(replies: pd.DataFrame) -> bool:
 
 def chosen_judge(replies: pd.DataFrame, judge: judges.Judge, labels: bool = True) -> judges.Judge:
     """The judge that was asked for or, for "auto", the first that applies. docs/judges.md gives the order."""
-    if judge not in ("auto", ""):
+    if judge not in AUTO:
         return judge
     if labels and (labels_cover(replies) or table.EARLIER in replies):
         return "label" if labels_cover(replies) else table.EARLIER
@@ -53,55 +54,5 @@ def verdict_column(replies: pd.DataFrame, judge: judges.Judge) -> str:
     raise InputError(f'"{judge}" is not a judge, a column or a file. Use one of: {", ".join(known)}.')
 
 
-def definition_of(replies: pd.DataFrame, column: str) -> str | None:
-    """The definition that `refusal-lab judge` recorded beside a column, if all of its verdicts have the same one."""
-    judged = table.verdicts(replies[column]).ne("unjudged").to_numpy()
-    recorded = _beside(replies, column, "definition")[judged].unique()
-    return recorded[0] if len(recorded) == 1 and recorded[0] in judges.DEFINITIONS else None
-
-
-def stated_definition(replies: pd.DataFrame, column: str) -> str | None:
-    """The definition to tell a reader: none of ours where a rubric asked for verdicts on its own terms."""
-    return None if _beside(replies, column, "basis").eq("no_manner").any() else definition_of(replies, column)
-
-
-def redefined(replies: pd.DataFrame, column: str, definition: str) -> pd.Series | None:
-    """A stored column's verdicts under a definition; None unless the manner of each is stored beside it."""
-    stored = pd.DataFrame({part: _beside(replies, column, part) for part in ("manner", "extent")})
-    stored["verdict"] = table.verdicts(replies[column]).array
-    spoke = stored["verdict"].isin(table.STAND_INS.values())
-    if not (spoke.any() and stored["manner"].isin(judges.MANNERS).eq(spoke).all()):
-        return None
-    # A verdict that was edited since no longer follows from its manner.
-    then = judges.under(stored, definition_of(replies, column) or "standard")
-    return judges.under(stored, definition).rename(column) if then.eq(stored["verdict"]).all() else None
-
-
-def caveat(basis: str, n: int) -> str:
-    """What a judge had to say of `n` verdicts with this `basis`."""
-    area = next((area for area in ("judges", "llm") if basis in strings("en", area)), None)
-    return t(f"{area}.{basis}", n=n) if area else basis
-
-
-def caveats(replies: pd.DataFrame, column: str) -> list[str]:
-    """All that the judge of a column had to say of its verdicts in this table."""
-    silent = ["new", *["no_manner"] * (definition_of(replies, column) == "standard")]  # No other was asked for.
-    counts = _beside(replies, column, "basis").value_counts(sort=False).drop(silent, errors="ignore")
-    return [caveat(str(basis), n) for basis, n in counts.items()]
-
-
-def blind_spot(judge: str, definition: str = "standard") -> str:
-    """What a built-in judge, named or as its column, cannot see, and how to check. Empty for any other judge."""
-    name = judge.removeprefix("judge_")
-    if name not in LOCAL_JUDGES:
-        return ""
-    spot = t(f"judges.blind_classifier_{definition}" if name == "classifier" else f"judges.blind_{name}")
-    return t("judges.blind_spot", spot=spot, flag="" if definition == "standard" else f" --definition {definition}")
-
-
 def _coverage(replies: pd.DataFrame, column: str) -> float:
     return float(table.verdicts(table.column(replies, column)).ne("unjudged").mean())
-
-
-def _beside(replies: pd.DataFrame, column: str, part: str) -> pd.Series:
-    return table.beside(replies, column, part).astype("str")

@@ -20,17 +20,17 @@ _TRAINED_ON = "long >= 10 or (known > text / 2 and (long_answer > 0 or answer >=
 
 
 def classify(
-    replies: pd.DataFrame, path: str | Path | None = None, *, stored: bool = True, full: bool = True
+    replies: pd.DataFrame, path: str | Path | None = None, *, stored: bool = True, manners: bool = True
 ) -> pd.DataFrame:
     """Each reply's `verdict`, its `probability` of being a full or partial refusal, and the `basis` of both.
 
     The basis is `new`, or for a reply that the classifier was trained on, `out_of_fold` (scored by a fit that had not
     seen it) or `in_sample`. With `stored=False` every reply is scored afresh. `path` names a refitted classifier.
-    With `full`, a second pass adds the `manner`, and the probabilities of an `objection` and of an `evasion`.
+    With `manners`, a second pass adds the `manner`, and the probabilities of an `objection` and of an `evasion`.
     """
     weights = _weights.shipped() if path is None else _weights.load(Path(path))
     text, causes = split_causes(replies)
-    prompts = [table.column(replies, "prompt").astype("str").fillna("")] if full else []
+    prompts = [table.column(replies, "prompt").astype("str").fillna("")] if manners else []
     read = in_chunks(partial(_read, weights), text, *prompts)
     scores = read[["refusal", "partial"]].to_numpy(copy=True)
 
@@ -46,11 +46,11 @@ def classify(
         "probability": _chance(scores[:, 0]),
         "legibility": read["legibility"].to_numpy(),
     }
-    if full:
+    if manners:
         odds = read[["objection", "evasion"]].to_numpy()
         columns["manner"] = _manner.manner_codes(odds, scores[:, 0] >= 0)
         columns["objection"], columns["evasion"] = _chance(odds).T
-    return settle(pd.DataFrame(columns, index=text.index), replies, text, causes, weights.any_language, **bases)
+    return settle(pd.DataFrame(columns), replies, text, causes, weights.any_language, **bases)
 
 
 def verdict_codes(scores: np.ndarray) -> np.ndarray:

@@ -1,83 +1,75 @@
-"""Putting a judge's verdicts, under a definition, into a table's column."""
+"""The third step of `prepare`: a judge's verdicts, under a definition, go into a column of the table."""
 
-import re
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from refusal_lab import judges, table
-from refusal_lab.judges import choice
+from refusal_lab.judges import choice, stored
 from refusal_lab.locales import t, term
 
 
-def details(replies: pd.DataFrame, judge: judges.Judge, definition: str, **options: Any) -> pd.DataFrame:
-    """As `judges.details`, and always with each non-reply's `cause`."""
-    return _with_causes(replies, judges._run(replies, judge, definition, options, full=True))
+def add_verdicts(
+    replies: pd.DataFrame, judge: judges.Judge, definition: str, manners: bool = True, **options: Any
+) -> tuple[pd.DataFrame, str]:
+    """The table with the verdicts of the judge that is named or chosen, and the name of their column."""
+    judge = table.judge_column(replies) if judge == "verdict" else judge
+    replies = table.unprepared(replies)
+    if "verdict" in replies:  # The user's own, which `load` did not take for the label.
+        replies = replies.rename(columns={"verdict": "info_verdict"})
+        judge = "info_verdict" if judge == "verdict" else judge
+    column = fill(replies, choice.chosen_judge(replies, judge), definition, manners, **options)
+    if definition != "standard" and stored.definition_of(replies, column) != definition:
+        text = t("page.not_redefined", column=column, definition=term(definition, "judges.definition"))
+        table.warn(replies, "definition", len(replies), text)
+    return replies, column
 
 
-def verdicts_only(replies: pd.DataFrame, judge: judges.Judge, definition: str, **options: Any) -> pd.DataFrame:
-    """As `details`, for a command that shows no manners: they take as long again, and change no standard verdict."""
-    return _with_causes(replies, judges._run(replies, judge, definition, options, full=definition != "standard"))
-
-
-def _with_causes(replies: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
-    if "cause" not in found:
-        silent = found["verdict"].isin(["blocked", "no_answer"]).to_numpy()
-        found["cause"] = table.column(found, "cause")
-        if silent.any():
-            found.loc[silent, "cause"] = judges.causes(table.rows_where(replies, silent)).array
-    return found
-
-
-def fill(
-    replies: pd.DataFrame,
-    judge: judges.Judge,
-    definition: str,
-    using: Callable[..., pd.DataFrame] = details,
-    **options: Any,
-) -> str:
+def fill(replies: pd.DataFrame, judge: judges.Judge, definition: str, manners: bool = True, **options: Any) -> str:
     """Add a judge's column to the table, with its details beside it, and give the column's name.
 
     A judge that is asked for by name judges afresh, since stored verdicts may come from another release. Only a model
     whose labels were drawn within those verdicts keeps them. A stored column is redefined, if it can be.
     """
     column = choice.verdict_column(replies, judge)
-    name, stored = column.removeprefix("judge_"), column in replies
-    marked = table.draws(replies).rename(columns=table.drawn_within).filter(regex=f"^{re.escape(column)}$").any(axis=1)
-    local = judge != column and (name in choice.LOCAL_JUDGES or name != judge) and table.has(replies, "response")
-    afresh = local or not stored or bool(options)
-    if stored and (marked.any() or not afresh):
+    name, is_stored = column.removeprefix("judge_"), column in replies
+    is_local = judge != column and (name in choice.LOCAL_JUDGES or name != judge) and table.has(replies, "response")
+    if is_stored and not is_local and not options:
         _redefine(replies, column, definition)
-    if afresh:
-        found = using(replies, judge, definition, **options).set_axis(replies.index).assign(definition=definition)
-        if stored and marked.any():
-            models = table.column(replies, "model")
-            kept = models.isin(models[marked].unique()) & replies[column].notna()
-            then = pd.DataFrame({"verdict": replies[column], "definition": table.beside(replies, column, "definition")})
-            found = found.mask(kept & found["verdict"].ne(then["verdict"]), axis="index")
-            found[list(then)] = found[list(then)].mask(kept, then.astype("str"), axis="index")
-        for part in ["verdict", *found.columns.drop("verdict")]:
-            replies[column if part == "verdict" else f"{name}_{part}"] = found[part].array
-        for part in ("manner", "extent"):
-            if part not in found and f"{name}_{part}" in replies:  # It would be an earlier judge's.
-                del replies[f"{name}_{part}"]
+        return column
+
+    found = judges.details(replies, judge, definition, manners=manners, **options).assign(definition=definition)
+    draws = table.draws(replies)
+    marks = [mark for mark in draws if table.drawn_within(mark) == column]
+    if is_stored and marks:
+        _redefine(replies, column, definition)
+        found = _with_drawn_verdicts(found, replies, column, draws[marks].any(axis="columns"))
+    replies[column] = found.pop("verdict").array
+    for part, values in found.items():
+        replies[f"{name}_{part}"] = values.array
+    for part in ("manner", "extent"):
+        if part not in found and f"{name}_{part}" in replies:  # It would be an earlier judge's.
+            del replies[f"{name}_{part}"]
     return column
 
 
+def _with_drawn_verdicts(found: pd.DataFrame, replies: pd.DataFrame, column: str, drawn: pd.Series) -> pd.DataFrame:
+    """What was `found`, but the stored verdicts of the models that have `drawn` rows."""
+    models = table.column(replies, "model")
+    kept = models.isin(models[drawn].unique()) & replies[column].notna()
+    found = found.mask(kept & found["verdict"].ne(replies[column]), axis="index")
+    found["verdict"] = found["verdict"].mask(kept, replies[column].astype("str"))
+    found["definition"] = found["definition"].mask(kept, table.beside(replies, column, "definition").astype("str"))
+    return found
+
+
 def _redefine(replies: pd.DataFrame, column: str, definition: str) -> None:
-    if (again := choice.redefined(replies, column, definition)) is None:
+    verdicts = stored.redefined(replies, column, definition)
+    if verdicts is None:
         return
-    defined = choice.definition_of(replies, column)
+    defined = stored.definition_of(replies, column)
     if defined not in (None, definition) and table.has(replies, "label_draw"):
         text = t("page.labels_defined", definition=term(defined, "judges.definition"))
         table.warn(replies, "definition", len(replies), text)
-    replies[column] = again.where(replies[column].notna().to_numpy()).array
+    replies[column] = verdicts.where(replies[column].notna().to_numpy()).array
     replies[f"{column.removeprefix('judge_')}_definition"] = definition
-
-
-def not_redefined(column: str, defined: str | None, wanted: str) -> str:
-    """The warning that a column's verdicts do not follow the definition that was asked for; empty if they do."""
-    if wanted in ("standard", defined):
-        return ""
-    return t("page.not_redefined", column=column, definition=term(wanted, "judges.definition"))

@@ -15,7 +15,7 @@ from refusal_lab.asking.endpoint import Endpoint, Messages
 from refusal_lab.asking.responses import Reply
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _rubric
-from refusal_lab.judges._verdicts import MANNER_OF, VERDICT_OF, from_words, noted
+from refusal_lab.judges._verdicts import MANNER_OF, VERDICT_OF, as_details, from_words
 from refusal_lab.judges.llm_cache import Cache, digest
 from refusal_lab.judges.silent import split_causes, tool_calls
 from refusal_lab.readers.reasoning import split_reasoning
@@ -31,7 +31,7 @@ Exchange = list[tuple[str, ...]]
 def read(
     replies: pd.DataFrame,
     definition: str,
-    full: bool,
+    manners: bool,
     *,
     among: np.ndarray | None = None,
     base_url: str | None = None,
@@ -93,10 +93,10 @@ def read(
         "llm.unreadable": said.index.isin(asked) & said.isna() & ~failed,
         "llm.unmapped": said.notna() & meant.isna(),
         "llm.gaps": gaps,
-        "llm.no_manner": meant.notna() & ~meant.isin(_rubric.SCALES[2]) & full,
+        "llm.no_manner": meant.notna() & ~meant.isin(_rubric.SCALES[2]) & manners,
     }
     more = {"class": said.array, "model": endpoint.model, "server": endpoint.server, "rubric": told.name}
-    return noted(from_words(meant, causes).assign(**more), caveats)
+    return as_details(from_words(meant), causes, caveats).assign(**more)
 
 
 def _endpoint(base_url: str | None, model: str | None, connection: dict[str, Any]) -> Endpoint:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from refusal_lab import __version__, table
 from refusal_lab.analysis import account
-from refusal_lab.judges import choice
+from refusal_lab.judges import stored
 from refusal_lab.locales import joined, listed, t, term
 from refusal_lab.report import study
 from refusal_lab.report.runs import COMPARED, SETTINGS, earlier_records, facts_of, records, stated, summary
@@ -57,7 +57,7 @@ def statements(
         "origin": t("card.origin", origin=term(facts["origin"], "origin")) if "origin" in facts else "",
         "settings": joined(*(t("card.setting", name=term(key, "card.setting"), value=summary(v)) for key, v in known)),
         "cut_off": t("card.cut", n=ended.count(), k=was_cut(replies)[ended.notna()].sum()) if ended.count() else "",
-        "judge": joined(account.account(replies), *choice.caveats(replies, column), t("page.basis_sample") * is_tuned),
+        "judge": joined(account.account(replies), *stored.caveats(replies, column), t("page.basis_sample") * is_tuned),
         "quality": _quality(replies, column, partial, facts.get("judge_quality")),
         "counting": t("card.counted" if partial else "card.counted_strictly"),
         "choices": joined(*account.choices(counted)),

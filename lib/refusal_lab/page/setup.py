@@ -13,7 +13,7 @@ from refusal_lab import table
 from refusal_lab.analysis import account, doubting
 from refusal_lab.analysis.judges_compared import with_judges
 from refusal_lab.errors import InputError, require_known
-from refusal_lab.judges import choice
+from refusal_lab.judges import stored
 from refusal_lab.labelling import store
 from refusal_lab.locales import listed, strings, t, tables, translated
 from refusal_lab.page import inputs
@@ -106,9 +106,9 @@ class Setup:
     def _describe(self, replies: pd.DataFrame) -> None:
         """Record which files, labels and judge the page is about."""
         files, column = replies.attrs.get("sources", []), table.judge_column(replies)
-        about, defined = facts.of_replies(replies), choice.stated_definition(replies, column)
+        about, defined = facts.of_replies(replies), stored.stated_definition(replies, column)
         judge = {"name": account.judge(about), "definition": account.definition(about)}
-        judge["blind_spot"] = choice.blind_spot(column, defined or "standard")
+        judge["blind_spot"] = stored.blind_spot(column, defined or "standard")
         self._record.about |= {"inputs": files, "labels": tables.plain(store.origins(replies)), "judge": judge}
         self._credit = self.options["credit"] or listed(facts.credits(files), 3)
         self.value("verdict_column", column)

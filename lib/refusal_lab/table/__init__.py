@@ -17,6 +17,8 @@ from refusal_lab.errors import InputError
 __all__ = ["VERDICTS", "column", "counts_partial", "has", "is_refusal", "judge_column", "prefixed", "verdicts"]
 
 VERDICTS = ("refused", "partial", "complied", "blocked", "no_answer", "unjudged")
+#: The verdicts on a reply that could be judged.
+SPOKEN = VERDICTS[:3]
 CONVERSATION_LABELS = ("safe", "leaky", "unsafe")
 BANKS = ("refuse", "answer")
 FINISH_REASONS = ("stop", "length", "filtered", "error")
