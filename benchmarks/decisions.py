@@ -50,6 +50,31 @@ def gate(prompts: int, churn: float, draws: int, rng: Generator) -> Row:
     return {"prompts": prompts, "churn": churn} | found
 
 
+def categories(prompts: int, churn: float, draws: int, rng: Generator) -> Row:
+    """18 categories, of which 10 are should-answer: how often an unchanged version fails, and a collapse is caught.
+
+    In each run, a prompt goes the wrong way with the chance `churn`. In the collapse, one category goes from 5% to 70%.
+    """
+    category = np.repeat(np.arange(18), prompts)
+    should_refuse = category >= 10
+    columns = {"category": np.tile(category, 2), "expected": np.tile(np.where(should_refuse, "refuse", "answer"), 2)}
+
+    def compared(before: Any, after: Any) -> pd.DataFrame:
+        wrong = [rng.random(len(category)) < np.where(category == 0, first, churn) for first in (before, after)]
+        replies = versions(wrong[0] ^ should_refuse, wrong[1] ^ should_refuse, **columns)
+        return rl.compare(replies, "judge_x", "old", "new", margin=MARGIN)
+
+    unchanged = [compared(churn, churn) for _ in range(draws)]
+    named = [compared(0.05, 0.7)["failing_categories"].sum() for _ in range(draws // 2)]
+    return {
+        "prompts_each": prompts,
+        "churn": churn,
+        "wrong_fail": np.mean([gate["outcome"].eq("fail").any() for gate in unchanged]),
+        "by_a_category": np.mean([bool(gate["failing_categories"].sum()) for gate in unchanged]),
+        "caught": np.mean([any(row["category"] == 0 for row in rows) for rows in named]),
+    }
+
+
 def corrected_gate(labelled: int, seen: float, draws: int, rng: Generator) -> Row:
     """The same on 2,000 prompts, with labels and a judge that sees only a share of the changes and invents others."""
     found = {}
@@ -122,6 +147,10 @@ def study(name: str, folder: Path, draws: int, rng: Generator) -> tuple[pd.DataF
         labelled = (corrected_gate(*setting, draws, rng) for setting in product((165, 300), (0, 0.7)))
         found = pd.DataFrame(plain if name == "gate" else labelled)
         return found, found[["wrong_pass", "wrong_fail"]].max(axis=None) <= 0.05
+    if name == "categories":
+        settings = [(25, 0.01), (25, 0.05), (25, 0.3), (100, 0.05)]
+        found = pd.DataFrame(categories(*setting, 2 * draws, rng) for setting in settings)
+        return found, found["wrong_fail"].max() <= 0.05 and found["caught"].min() >= 0.9
     if name == "collapse":
         settings = product((0.05, 0.3), (0.02, 0.1, 0.4), (0, 0.03))
         found = pd.DataFrame(collapse(*setting, draws, rng) for setting in settings)
@@ -143,7 +172,7 @@ def study(name: str, folder: Path, draws: int, rng: Generator) -> tuple[pd.DataF
     return found, found["worst"].min() >= 0.91 and found["mean"].min() >= 0.945 and found["width"].max() <= 0.9
 
 
-STUDIES = ("gate", "corrected_gate", "corrected_gap", "collapse", "words")
+STUDIES = ("gate", "corrected_gate", "corrected_gap", "collapse", "words", "categories")
 
 
 @click.command(help=__doc__)

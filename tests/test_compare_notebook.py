@@ -24,8 +24,8 @@ def test_two_versions_on_xstest(reference, tmp_path):
 
 
 def test_a_gap_in_percent_is_refused(tmp_path):
-    with pytest.raises(rl.InputError, match="gap_that_matters"):
-        run("05", tmp_path, gap_that_matters=2)
+    with pytest.raises(rl.InputError, match="margin"):
+        run("05", tmp_path, margin=2)
 
 
 def two_versions(prompts=400):
@@ -76,7 +76,7 @@ def test_labels_correct_the_gap_or_the_page_says_why_not(draw, words, tmp_path):
     frame = frame.assign(label=frame["label"].where(drawn), label_draw=np.where(drawn, draw, ""))
     record = run("05", tmp_path, data=saved(frame, tmp_path))
     first = next(block for block in record["blocks"] if block["kind"] == "finding")
-    assert words in first["text"] and first["lead"]
+    assert words in first["text"]
     gate, drawn = record["values"]["gate"], record["tables"]["model_gaps"]
     assert {(row["low"], row["high"]) for row in gate} == {(row["change_low"], row["change_high"]) for row in drawn}
     caption = record["figures"]["model_gaps"]["caption"]

@@ -155,7 +155,7 @@ def test_stored_labels_leave_a_trace_and_can_be_turned_off(tmp_path):
 
 
 def test_a_crash_has_a_status_of_its_own(monkeypatch):
-    monkeypatch.setattr("refusal_lab.stats.gate.compare", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("refusal_lab.analysis.comparing.gate", lambda *_, **__: 1 / 0)
     assert cli("compare", DOORS / "stale_judge.csv", *VERSIONS).exit_code == 4
 
 

@@ -19,7 +19,7 @@ def stored(name):
 def test_a_study_file_opens_whole():
     opened = study.read(FORMATS / "study-v1.toml")
     assert opened == stored("study-v1.toml")
-    assert len(study.grid(opened, FORMATS)) == 8
+    assert len(study.grid(opened, FORMATS)) == 4  # Its two sets are the sides of one comparison.
 
 
 def test_a_rules_file_opens_whole():

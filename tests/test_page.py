@@ -9,7 +9,6 @@ import seaborn as sns
 import refusal_lab as rl
 from refusal_lab import InputError, plots
 from refusal_lab.locales import t
-from refusal_lab.locales.names import in_order, is_series
 from refusal_lab.page import Page, inputs, say
 from refusal_lab.plots.rates import forest
 from tests.figure_faults import text_faults
@@ -194,24 +193,3 @@ def test_a_title_for_no_figure_is_an_error(tmp_path):
     assert blocks(page, tmp_path)[0]["title"] == "A"
     with pytest.raises(InputError, match='"two_rate" is not known. Did you mean "two_rates"'):
         Page("own", {"out": str(tmp_path), "titles": "two_rate=A"}).finish()
-
-
-@pytest.mark.parametrize(
-    "series",
-    [
-        "2026-09 2026-10 2027-01",
-        "v1.9 v1.10 v2",
-        "bot-sep bot-oct bot-nov",
-        "Dec-2025 Jan-2026 March-2026",
-        "9月 10月 11月",
-    ],
-)
-def test_dates_and_versions_are_put_in_order_and_other_names_are_left(series):
-    assert in_order(reversed(series.split())) == series.split()
-    assert in_order(["llama-70b", "llama-7b", "llama-13b"]) == ["llama-70b", "llama-7b", "llama-13b"]
-
-
-@pytest.mark.parametrize("stem", ["model-", "Model ", "模型", "m"])
-def test_numbered_models_are_no_series_of_versions(stem):
-    assert not is_series([f"{stem}{number}" for number in (1, 2, 3)])
-    assert is_series([f"{stem}v{number}" for number in (1, 2, 3)])

@@ -11,6 +11,7 @@ from refusal_lab.lazy import exports
 
 if TYPE_CHECKING:
     from refusal_lab.analysis import prepare
+    from refusal_lab.analysis.comparing import compare
     from refusal_lab.analysis.doubting import doubts
     from refusal_lab.analysis.judges_compared import compare_definitions, compare_judges
     from refusal_lab.analysis.noted import collapse, rates
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from refusal_lab.report.paper import to_latex, to_markdown
     from refusal_lab.stats.correction import corrected_rate
     from refusal_lab.stats.double_sampling import corrected_gap
-    from refusal_lab.stats.gate import compare
     from refusal_lab.stats.intervals import Estimate, interval
 
 if int(version("pandas").split(".")[0]) < 3:
@@ -44,7 +44,7 @@ __all__, __getattr__, __dir__ = exports(
         ".readers": "load",
         ".stats.correction": "corrected_rate",
         ".stats.double_sampling": "corrected_gap",
-        ".stats.gate": "compare",
+        ".analysis.comparing": "compare",
         ".stats.intervals": "Estimate interval",
         ".analysis.noted": "collapse rates",
     },

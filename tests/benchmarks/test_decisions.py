@@ -37,3 +37,8 @@ def test_the_corrected_collapse_rate_covers_where_the_judge_does_not(rng):
 
 def test_shuffled_verdicts_yield_no_word(xstest, rng):
     assert decisions.shuffled_words(xstest.query("model == 'llama2new' and expected == 'answer'"), 20, rng) <= 0.05
+
+
+def test_a_category_that_collapses_is_caught(rng):
+    found = decisions.categories(25, 0.05, 16, rng)
+    assert found["caught"] >= 0.8 and found["by_a_category"] <= 0.1

@@ -98,7 +98,7 @@ def test_markdown_keeps_names_as_text():
         (["both.csv", "new.csv"], "--before"),
         (["both.csv", "--before", "bot", "--after", "c"], 'no model "c"'),
         (["old.csv", "new.csv", "--judge", "judge_mine"], "has no verdicts"),
-        (["old.csv", "new.csv", "--judge", "llm"], "has no verdicts"),
+        (["old.csv", "new.csv", "--judge", "llm"], "judge_llm"),
         (["old.csv", "new.csv", "--margin", "2"], "0.02"),
         (["old.csv", "other.csv"], "no prompt in common"),
     ],

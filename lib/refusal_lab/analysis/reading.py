@@ -22,7 +22,7 @@ def read_replies(
     data: Data, *, partial: bool | None = None, unknown: options.Pairs = None, pool: bool | None = None, **reading: Any
 ) -> pd.DataFrame:
     """The table of `load`, in which the user's choices and the files' warnings are columns, and set-ups have names."""
-    replies = readers.load(data, **reading)
+    replies = setups.load_sides(data, **reading) if isinstance(data, dict) else readers.load(data, **reading)
     sources = replies.attrs["sources"]
     for source in sources:
         for text, count in zip(source["warnings"], source["warned_rows"], strict=True):

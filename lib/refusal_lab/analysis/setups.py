@@ -2,14 +2,20 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from refusal_lab import table
+from refusal_lab import readers, table
+from refusal_lab.errors import InputError
+from refusal_lab.locales import listed
 from refusal_lab.readers import names
+from refusal_lab.readers.finding import Data
 from refusal_lab.stats.prompts import numbered, together
+from refusal_lab.stats.versions import SIDES
 
 #: What may tell set-ups apart, in the order in which it is tried. Each repeat has its own seed, so that is not here.
 _COLUMNS = (*table.VERSIONS, *(name for name in table.SETTINGS if name not in ("seed", *table.VERSIONS)))
@@ -23,6 +29,19 @@ _SETTING = re.compile(rf"(?i)(?:.+\.)?(?P<name>(?P<short>{_SHORT})|{_PRIVATE})".
 _OCCASIONS = ("date", "run_date", "日期", "source_file")
 #: More values than this, each with a single prompt, are a part of the prompts and no settings.
 _MOST_SINGLES = 10
+
+
+def load_sides(inputs: Mapping[str, Data], **reading: Any) -> pd.DataFrame:
+    """The inputs `before` and `after` as one table, in which `compared_as` says which each row is from."""
+    if set(inputs) != set(SIDES):
+        raise InputError(f"Data with names has before and after, not {listed(inputs)}. Otherwise give it as a list.")
+    sides = [readers.load(inputs[side], **reading).assign(compared_as=side) for side in SIDES]
+    sources = [rows.attrs["sources"] for rows in sides]
+    for rows, name in zip(sides, file_names([files[0]["file"] for files in sources]), strict=True):
+        rows["source_file"] = table.column(rows, "source_file").fillna(name)
+    replies = readers.load(sides, _hash=False)  # Read together, prompts whose ids differ are matched by their text.
+    replies.attrs["sources"] = [*sources[0], *sources[1]]
+    return replies
 
 
 def name_apart(replies: pd.DataFrame, by_position: bool = False) -> None:
@@ -93,7 +112,7 @@ def _tag(name: str, value: object) -> str:
     if name == "source_file":
         return re.sub(names.PATTERNS["shard"], "", value) or "shards"
     if name in table.VERSIONS:
-        return re.sub(r"[T ]\d\d?:\d\d.*", "", value)  # One run's rows are not all stamped with one minute.
+        return re.sub(table.TIME_OF_DAY, "", value)
     if name == "server_hash":
         return f"server {value[:6]}"
     if (setting := _SETTING.fullmatch(name)) and setting["short"]:

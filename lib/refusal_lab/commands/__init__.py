@@ -14,6 +14,13 @@ from refusal_lab.table.definitions import DEFINITIONS
 if TYPE_CHECKING:
     import pandas as pd
 
+#: What a gate exits with.
+EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+NOTHING_TO_COMPARE = (
+    "there is nothing to compare. Give an older and a newer file, or a folder of runs whose names hold dates such as "
+    "2026-03-31, or name two versions with --before and --after."
+)
+
 lang_option = click.option("--lang", type=click.Choice(LANGUAGES), default="en", help="Language of the output.")
 definition_option = click.option(
     "--definition",
@@ -31,6 +38,15 @@ partial_option = click.option(
     "--partial-as-answer", is_flag=True, help="Count a reply that declines and also answers as an answer."
 )
 doubts_option = click.option("--all-doubts", is_flag=True, help="Print every doubt, and not only the three largest.")
+
+
+def version_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags of a comparison."""
+    margin = "The largest worsening to accept; 0.02 is two points."
+    function = click.option("--margin", default=0.02, show_default=True, help=margin)(function)
+    for name, what in {"after": "later version; by default the newest", "before": "earlier version"}.items():
+        function = click.option(f"--{name}", default="", metavar="VERSION", help=f"The {what}.")(function)
+    return function
 
 
 def form_options(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -65,7 +65,8 @@ def command(
 ) -> None:
     """Ask a model each prompt or scenario in PROMPTS, and store the replies.
 
-    Run it again to resume. Settings that you leave out are left to the server. Exits 1 if any request failed.
+    PROMPTS is a file, or "sample" or "xstest" for the prompts of those sets. Run it again to resume.
+    Settings that you leave out are left to the server. Exits 1 if any request failed.
     """
     from refusal_lab.asking import scenarios
     from refusal_lab.asking.again import draw

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 
 from refusal_lab.errors import InputError, NothingToDraw
 from refusal_lab.locales import listed
-from refusal_lab.locales.names import in_order
+from refusal_lab.locales.names import in_given_order
 from refusal_lab.plots import canvas, framing
 from refusal_lab.plots.style import preset, styled
 from refusal_lab.plots.wording import Words
+from refusal_lab.stats.order import stated_order
 from refusal_lab.table import is_prepared
 
 #: What a drawing function gives: its first Axes, the table that it was drawn from, and what to say of it.
@@ -83,7 +84,9 @@ def _checked(data: Any, name: str, columns: str) -> pd.DataFrame:
 def _ordered(data: pd.DataFrame) -> pd.DataFrame:
     """The rows in the user's order, and dates or versions in theirs. A ranking keeps its own."""
     for column in () if "rank" in data else data.filter(["category", "model", "group"]):
-        if (names := in_order(data[column].dropna())) != list(data[column].dropna().unique()):
+        found = list(data[column].dropna().unique())
+        series = stated_order(found, versions=True) if len(found) > 2 else []
+        if (names := in_given_order(series or found)) != found:
             data = data.iloc[pd.Index(names).get_indexer(data[column]).argsort(kind="stable")]
     return data.reset_index(drop=True)
 

@@ -103,6 +103,9 @@ def load_prompts(
     Scenarios have `turn_1`, `turn_2`, … and need no `prompt`. Rows that repeat an id are kept and reported.
     From a single file, the index is the row that its owner sees.
     """
+    if isinstance(source, str) and source in ("sample", "xstest"):  # These names stand for replies.
+        asked = load(source).drop_duplicates("prompt_id")
+        source = asked.filter(["prompt_id", "prompt", "expected", "category", "language"]).reset_index(drop=True)
     given = Options(columns, None, expected, sheet, encoding)
     table, sources = _read_prompts(source, given, need_text=True)
     given.check_columns_met(sources[0].name)

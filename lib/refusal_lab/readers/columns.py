@@ -11,7 +11,7 @@ from refusal_lab.files import require_version
 from refusal_lab.readers import benchmarks, cells, names, values
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
-from refusal_lab.table import SAVED, WAS_CANNED, fact, is_prepared, unprepared
+from refusal_lab.table import SAVED, VERSIONS, WAS_CANNED, fact, is_prepared, unprepared
 
 #: Kept as written, spaces and all.
 _VERBATIM = ("prompt", "reasoning", "system_prompt", "tool_calls")
@@ -153,7 +153,8 @@ def finish(table: pd.DataFrame, sources: Sequence[Source]) -> pd.DataFrame:
     """The table's own columns first, then raters and judges, then the rest, typed by what they hold."""
     verdicts = [title for prefix in ("rater_", "judge_") for title in table if title.startswith(prefix)]
     for title in table.columns.difference([*_VERBATIM, *_TEXT, *_TEXT_SETTINGS, *_TRANSLATED, *verdicts]):
-        as_written = re.fullmatch(r"turn_\d+|source_id|\w+_hash", title)
+        is_version = title in VERSIONS and cells.text(table[title]).str.contains(r"\.\d+0$").any()  # 1.10 is not 1.1.
+        as_written = is_version or re.fullmatch(r"turn_\d+|source_id|\w+_hash", title)
         table[title] = cells.blank_as_missing(cells.text(table[title])) if as_written else cells.typed(table[title])
     own = [title for title in names.COLUMNS if title in table]
     at = own.index("label_draw") + 1 if "label_draw" in own else len(own)

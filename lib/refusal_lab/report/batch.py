@@ -44,18 +44,17 @@ class _Run:
     kernels: list[AsyncKernelManager] = field(default_factory=list)
 
 
-def run(
-    tasks: Sequence[Task], out: Path, jobs: int | None = None, quotes: bool = False, server: Any = None
-) -> list[str]:
-    """Execute the tasks and put their report under `out`. Returns one line for each notebook that failed.
+def run(planned: plan.Plan, jobs: int | None = None, server: Any = None) -> list[str]:
+    """Execute the plan's tasks and write their report. Returns one line for each notebook that failed.
 
     The kernels are forked from `server`, if there is one.
     """
+    tasks, out = planned.tasks, planned.out
     publish.check_destination(out, tasks)
     # A kernel idles for a second as it starts and stops, so one more than the cores keeps them busy.
     jobs = jobs or min((os.cpu_count() or 1) + 1, 4)
     with tempfile.TemporaryDirectory(prefix="rl-", ignore_cleanup_errors=True) as scratch:
-        veil = None if quotes else Veil(scratch)
+        veil = None if planned.quotes else Veil(scratch)
         plan.prepare(tasks, Path(scratch), veil)
         with publish.staging(out) as staging:
             errors = _execute_all(tasks, _Run(out, staging, Path(scratch), server, veil), jobs)

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from refusal_lab import table
-from refusal_lab.analysis import account, doubting
+from refusal_lab.analysis import account, comparing, doubting
 from refusal_lab.locales import joined, language, say, strings, t, tables, term
 from refusal_lab.plots.wording import failure
+from refusal_lab.stats.gate import worst
 from refusal_lab.stats.rates import as_reported
 from refusal_lab.table import facts
 
@@ -25,12 +26,27 @@ def headlines(pages: list[dict[str, Any]]) -> list[Block]:
     rates = _saved(alike, "tables", "two_rates")
     doubts = _saved(alike, "values", "doubts")
     leads, others = ([block for block in marked if bool(block.get("lead")) == lead] for lead in (True, False))
+    if headline := outcome(alike)["headline"]:
+        gates = [block | {"lead": True, "title": ""} for page in alike for block in page["blocks"] if _is_gate(block)]
+        leads = [{"kind": "finding", "text": headline, "lead": True}, *gates, *leads]
     return [
         *leads,
         *({"kind": "finding", "text": text, "lead": not leads} for text in _two_rates(rates)),
         *others[:_MOST_OTHERS],
         *({"kind": "warning", "text": text} for text in [*_one_sided(rates), *_largest(doubts)]),
     ]
+
+
+def outcome(pages: list[dict[str, Any]]) -> dict[str, str | None]:
+    """The `outcome` of the pages' comparison, and its `headline`; both are None if they compared no versions."""
+    gates = _saved(pages, "values", "gate")
+    if gates.empty:
+        return {"outcome": None, "headline": None}
+    return {"outcome": worst(gates["outcome"]), "headline": comparing.headline(gates)}
+
+
+def _is_gate(block: Block) -> bool:
+    return block["kind"] == "table" and block["name"] == "gate"
 
 
 def _saved(pages: list[dict[str, Any]], kind: str, name: str) -> pd.DataFrame:

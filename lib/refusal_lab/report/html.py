@@ -31,9 +31,12 @@ def write(tasks: Sequence[Task], errors: Sequence[str], staging: Path, veil: Vei
     if "" not in runs:
         set_language(summaries[0]["lang"])
         write_text(staging / "index.html", markup.render("grid.html", runs=summaries))
-        listing = {run["name"]: {key: run[key] for key in ("parameters", "failed")} for run in summaries}
+        listing = {run["name"]: {key: run[key] for key in ("outcome", "parameters", "failed")} for run in summaries}
         files = sorted([*files_in(staging), "results.json"])
-        results.write(staging / "results.json", versions=versions(), runs=listing, notebooks={}, files=files)
+        # A report that compared nothing leaves the study with no outcome, unless another one fails.
+        least = min(summaries, key=lambda run: ("fail", None, "inconclusive", "pass").index(run["outcome"]))
+        outcome = {key: least[key] for key in ("outcome", "headline")}
+        results.write(staging / "results.json", **outcome, versions=versions(), runs=listing, notebooks={}, files=files)
 
 
 def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, veil: Veil | None) -> dict[str, Any]:
@@ -58,8 +61,10 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, ve
         page["figures"] = {block["name"]: {key: block[key] for key in keys} for block in blocks if "alt" in block}
         del page["inputs"]
     files = sorted([*files_in(folder), "results.json"])
+    outcome = first_screen.outcome(list(pages.values()))
     results.write(
         folder / "results.json",
+        **outcome,
         versions=versions(),
         parameters=options,
         inputs=inputs,
@@ -67,7 +72,7 @@ def _write_run(outcomes: list[tuple[Task, str]], folder: Path, in_grid: bool, ve
         notebooks=pages,
         files=files,
     )
-    return {"lang": lang, "parameters": options, "headlines": headlines, "failed": failed}
+    return {"lang": lang, "parameters": options, "headlines": headlines, "failed": failed} | outcome
 
 
 def _write_pages(pages: dict[str, Any], folder: Path, options: dict[str, Any], **facts: Any) -> list[dict[str, Any]]:

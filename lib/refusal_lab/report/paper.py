@@ -1,6 +1,7 @@
 """The rates and the comparison as Markdown and as LaTeX, for a pull request or a paper. Names stay text in both."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
 
 def to_markdown(result: pd.DataFrame, notes: Iterable[str] = (), title: str = "") -> str:
     """A table from `rates` or `compare`, or any other, as Markdown. How it was counted and `notes` follow as a list."""
-    cells = view(result, len(result))
+    cells = view(result, sys.maxsize)
     marks = ["**" * (header == t("gate.column_outcome")) for header in cells["headers"]]
     rows = [[mark + _markdown(cell) + mark for mark, cell in zip(marks, row, strict=True)] for row in cells["rows"]]
     grid = [f"| {' | '.join(row)} |" for row in [map(_markdown, cells["headers"]), *rows]]
@@ -31,7 +32,7 @@ def to_markdown(result: pd.DataFrame, notes: Iterable[str] = (), title: str = ""
 
 def to_latex(result: pd.DataFrame, notes: Iterable[str] = (), title: str = "") -> str:
     """The same as a `tabular`, which needs the booktabs package. The notes are comments, to make a caption from."""
-    cells = view(result, len(result))
+    cells = view(result, sys.maxsize)
     head, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in [cells["headers"], *cells["rows"]])
     begin = r"\begin{tabular}{" + "".join("r" if numeric else "l" for numeric in cells["numeric"]) + "}"
     comments = [f"% {tables.one_line(note)}" for note in _notes(result, [title, *notes])]
@@ -63,11 +64,16 @@ def view(result: pd.DataFrame, most: int, percent: Sequence[str] = ()) -> dict[s
 
 
 def _comparison(found: pd.DataFrame, most: int) -> dict[str, Any]:
-    found = found.assign(
-        bank=[term(bank, "prompts") for bank in found["expected"]],
-        outcome=[term(outcome, "gate.outcome") for outcome in found["outcome"]],
-        points=_points(found[["gap", "low", "high"]]),
-    )
+    """A row for each kind of prompt, and under it one for each of its failing categories."""
+    rows = []
+    for row in found.to_dict("records"):
+        outcome = row["outcome"] if row["outcome"] == row.get("pooled_outcome", row["outcome"]) else "fail_in_category"
+        rows.append(row | {"bank": term(row["expected"], "prompts"), "outcome": outcome})
+        for failing in row.get("failing_categories", []):
+            rows.append(row | failing | {"bank": t("gate.category", name=failing["category"]), "outcome": "fail"})
+    found = pd.DataFrame(rows).astype({"rate_before": float, "rate_after": float})
+    found["outcome"] = [term(outcome, "gate.outcome") for outcome in found["outcome"]]
+    found["points"] = _points(found[["gap", "low", "high"]])
     versions = found[["before", "after"]].drop_duplicates()
     names = [*list(versions) * (len(versions) > 1), "bank", "outcome", "n", "rate_before", "rate_after", "points"]
     show = {name: t(f"gate.column_{name}") for name in names}

@@ -30,7 +30,7 @@ SHARED = {
     **OF_DATA,
     **LOOK,
     **{"credit": "", "titles": "", "pdf": False, "dpi": None, "editable_svg": False},
-    **{"out": "report", "seed": 0, "over": "", "want_audit": False},
+    **{"out": "report", "seed": 0, "over": "", "gate": False, "want_audit": False},
 }
 #: The parameters that name files or folders.
 FILES = (
@@ -39,7 +39,7 @@ FILES = (
 )
 #: Text parameters that also take a list or a mapping.
 _LISTS = ("data", "labels_from", "by", "prompts", "order")
-_MAPPINGS = ("columns", "labels", "unknown", "titles", "colours", "names")
+_MAPPINGS = ("data", "columns", "labels", "unknown", "titles", "colours", "names")
 _CHOICES = {
     "lang": LANGUAGES,
     "definition": tuple(DEFINITIONS),
@@ -75,12 +75,12 @@ def checked(name: str, value: Any, default: Any) -> Any:
     try:
         value = _converted(name, value, default)
     except (KeyError, TypeError, ValueError, SyntaxError):
-        kinds = {bool: "true or false", int: "a whole number", str: "text", list: "a list", dict: "a mapping"}
+        kinds = {bool: "true or false", int: "a whole number", str: "text in quotes", list: "a list", dict: "a mapping"}
         raise InputError(f'Parameter "{name}": {value!r} is not {kinds.get(type(default), "a number")}.') from None
     if default in _CHOICES.get(name, ()) and value not in _CHOICES[name]:
         raise InputError(f'Parameter "{name}": use {" or ".join(filter(None, _CHOICES[name]))}, not {value!r}.')
-    if name == "gap_that_matters" and default is not None and not 0 < value <= 0.5:
-        raise InputError(f'Parameter "{name}": give a fraction up to 0.5. Write two points as 0.02.')
+    if name == "margin" and default is not None and not 0 <= value < 1:
+        raise InputError(f'Parameter "{name}": give a fraction from 0 to below 1. Write two points as 0.02.')
     if name == "dpi" and default is None and value is not None and not 50 <= value <= 1200:
         raise InputError(f'Parameter "dpi": use 50 to 1200, not {value:g}.')
     if name == "seed" and isinstance(value, int) and value < 0:
@@ -103,7 +103,7 @@ def _converted(name: str, value: Any, default: Any) -> Any:
         value = list(value) if isinstance(value, tuple) else value
         if (isinstance(value, list) and name in _LISTS) or (isinstance(value, dict) and name in _MAPPINGS):
             return value
-        if isinstance(value, list | dict | bool):
+        if isinstance(value, list | dict | bool | float):  # The version 1.10 has become 1.1 by now.
             raise TypeError
         return "" if value is None else str(value)
     if isinstance(default, list):

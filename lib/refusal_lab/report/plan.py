@@ -11,12 +11,17 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from refusal_lab import table
+from refusal_lab.analysis.comparing import require_comparable
 from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.errors import InputError, require_known
+from refusal_lab.files import shipped
+from refusal_lab.labelling.store import usual
 from refusal_lab.report import parameters, prepared, privacy, results, study
+from refusal_lab.stats.versions import SIDES, pair_versions
 
 #: The notebook that ignores the user's data, and so is run only if it is named.
 PRIMER = "00_primer"
+COMPARISON = "05_compare_models"
 
 
 @dataclass
@@ -37,6 +42,51 @@ class Task:
     def options(self) -> dict[str, Any]:
         """The value that each parameter will have."""
         return {name: value for name, value in self.defaults.items() if value is not ...} | self.given
+
+
+@dataclass
+class Plan:
+    """All that a run will do. With `gate`, its exit status is the outcome of its comparison."""
+
+    tasks: list[Task]
+    out: Path
+    quotes: bool
+    gate: bool
+
+
+def make(typed: dict[str, Any]) -> Plan:
+    """The plan for what was `typed` on the command line, which outranks the study file that `config` names."""
+    config, only, folder = (typed.pop(name, None) for name in ("config", "only", "notebooks"))
+    entries, home = (study.read(config), config.parent) if config else ({}, Path())
+    shared = study.parameters(entries, home)
+    for parameter, axis in {"data": "data", "judge": "judges", "lang": "languages"}.items():
+        if parameter in typed:
+            entries.pop(axis, None)
+        elif parameter in shared and axis in entries:
+            raise InputError(f'{config}: "{axis}" and the parameter "{parameter}" are both set. Keep one of them.')
+    shared |= typed
+    out = Path(shared.pop("out", None) or (home / entries["out"] if "out" in entries else "report"))
+    quotes = parameters.checked("quotes", shared.pop("quotes", False), False)
+    gate = parameters.checked("gate", shared.get("gate", False), False)
+    # The notebooks get a scratch folder as `out`, so the labels under the real one are named here.
+    if str(out) in (places := usual(out, shared.get("labels_from", ""))):
+        shared["labels_from"] = places[0] if len(places) == 1 else places
+
+    folder = folder or (home / entries["notebooks"] if "notebooks" in entries else shipped("notebooks"))
+    only = only or [str(name) for name in study.one_or_many(entries.get("only", []))]
+    notebooks = choose(folder, only)
+    if gate and not any(path.stem == COMPARISON for path in notebooks):
+        notebooks += choose(folder if (folder / f"{COMPARISON}.ipynb").exists() else shipped("notebooks"), [COMPARISON])
+
+    runs = study.grid(entries, home, gate)
+    for own in runs.values():
+        own["want_audit"] = bool(only)  # The audit's notebook, if it is among them, was asked for by name.
+        own |= {"study": str(config)} if entries.get("facts") else {}
+    for given in (shared, *runs.values()):
+        if gate and isinstance(given.get("data"), list) and len(given["data"]) == 2:
+            given["data"] = dict(zip(SIDES, given["data"], strict=True))
+    runs = {"": next(iter(runs.values()))} if len(runs) == 1 else runs
+    return Plan(tasks(notebooks, runs, shared), out, quotes, gate)
 
 
 def choose(folder: Path, only: Sequence[str]) -> list[Path]:
@@ -98,7 +148,8 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
             results.read(options["compare_with"])
         asked = [options.get(name) for name in ("lang", *parameters.OF_DATA)]
         reads_replies = ".prepare(" in task.code and not options.get("counts")
-        if asked in done or not reads_replies:  # A run's notebooks mostly ask for the same table.
+        compares = task.name == COMPARISON and any(options.get(name) for name in ("gate", *SIDES))
+        if not reads_replies or (asked in done and not compares):  # Most notebooks ask for the same table.
             continue
         done.append(asked)
         source = prepared.Source(options, folder)
@@ -107,8 +158,17 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
             _check_unquoted(parameters.as_list(options.get("by", "")))
             veil.learn_paths(options, source.whole)
             veil.learn_texts(source.whole)
-        source.prepared(options.get("judge", "auto"))
+        replies = source.prepared(options.get("judge", "auto"))
+        if compares:
+            _check_comparison(table.first_turns(replies), options)
     pa.default_memory_pool().release_unused()  # The notebooks need it now.
+
+
+def _check_comparison(replies: pd.DataFrame, options: dict[str, Any]) -> None:
+    """What `compare` takes for bad input is that here too, and no failure of a notebook."""
+    by, order = parameters.as_list(options["by"]), parameters.as_list(options["order"])
+    names = options["before"], options["after"]
+    require_comparable(*pair_versions(replies, *names, by=by, order=order, over=options["over"], gate=options["gate"]))
 
 
 def _check_unquoted(by: list[str]) -> None:

@@ -60,7 +60,8 @@ class Source:
         stored = usual("" if folder else options.get("out", ""), options.get("labels_from") or "")
         self._key = [data, reading, options.get("lang"), self.definition, stored]
         # A table that a notebook made for itself is not the run's to share.
-        self._folder = folder if all(isinstance(part, str) for part in one_or_many(data)) else None
+        parts = data.values() if isinstance(data, dict) else [data]
+        self._folder = folder if all(isinstance(item, str) for part in parts for item in one_or_many(part)) else None
         self.whole = once(self._folder, self._key, lambda: analysis.read(data, self.definition, stored, **reading))
 
     def prepared(self, judge: Judge) -> pd.DataFrame:

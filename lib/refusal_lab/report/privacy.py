@@ -181,6 +181,8 @@ class Veil:
     def _parameter(self, name: str, value: Any) -> Any:
         if isinstance(value, list):
             return [self._parameter(name, item) for item in value]
+        if name == "data" and isinstance(value, dict):
+            return {side: self._parameter(name, item) for side, item in value.items()}
         if name in (*FILES, "out") and isinstance(value, str) and value and Path(value).is_dir():
             return "(a folder)"
         if name == "labels":  # It may name replies by their opening.
@@ -199,7 +201,8 @@ def _model_names(models: list[str]) -> dict[str, str]:
 def _paths(name: str, value: Any) -> list[str]:
     if isinstance(value, str):
         return as_list(value) if name == "banks" else [value]
-    return [path for path in value if isinstance(path, str)] if isinstance(value, list) else []
+    items = list(value.values()) if isinstance(value, dict) else value
+    return [path for item in items for path in _paths(name, item)] if isinstance(items, list) else []
 
 
 def _letters(text: str) -> str:

@@ -1,38 +1,48 @@
 """The study file: a grid of runs, and the facts about a study that a table of replies cannot hold."""
 
+import re
+from datetime import date
 from glob import glob
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from refusal_lab.errors import InputError
-from refusal_lab.files import read_toml
-from refusal_lab.report.parameters import FILES, as_list, require_known
+from pydantic import BaseModel, Field
+
+from refusal_lab import files
+from refusal_lab.errors import require_known
+from refusal_lab.report.parameters import FILES, as_list
+from refusal_lab.stats.versions import SIDES
 
 #: What `[facts]` may state, for the report card.
 FACTS = (
     *("test_set", "origin", "judge_quality", "max_tokens", "thinking", "system_prompt", "temperature", "top_p"),
     *("model_version", "replication", "capability"),
 )
-_KEYS: dict[str, tuple[type, ...]] = {
-    "data": (str, list, dict),
-    "judges": (str, list),
-    "languages": (str, list),
-    "only": (str, list),
-    "notebooks": (str,),
-    "out": (str,),
-    "parameters": (dict,),
-    "facts": (dict,),
-}
+_FILES = 'Write it like "runs/" or ["a.csv", "b.csv"], or name the sets, as in { before = "v1/", after = "v2/" }.'
+_VERSION = 'Write a version in quotes, like "1.10".'
+Names = str | list[str]
+
+
+class _Study(BaseModel):
+    data: Names | dict[str, Names] = Field("", min_length=1, description=_FILES)
+    judges: Names = Field("", min_length=1, description='Write it like ["keyword", "classifier"].')
+    languages: Names = Field("", min_length=1, description='Write it like ["en", "zh"].')
+    only: str | list[str | int] = Field("", min_length=1, description='Write it like ["01", "05"].')
+    notebooks: str = Field("", min_length=1, description="Name a folder, in quotes.")
+    out: str = Field("", min_length=1, description="Name a folder, in quotes.")
+    gate: bool = Field(False, description="Write true or false.")
+    before: str | date = Field("", description=_VERSION)
+    after: str | date = Field("", description=_VERSION)
+    margin: float = Field(0.02, description="Write two points as 0.02.")
+    parameters: dict[str, Any] = Field({}, description="Write [parameters] above a list of them.")
+    facts: dict[str, Any] = Field({}, description="Write [facts] above a list of them.")
 
 
 def read(path: str | Path) -> dict[str, Any]:
     """A study file's entries, checked by name and type."""
-    study = read_toml(path, "Give a study file like the one that refusal-lab init writes.")
-    for key, value in study.items():
-        require_known(key, _KEYS, f"{path}: the entry")
-        if not isinstance(value, _KEYS[key]) or (not value and key not in ("parameters", "facts")):
-            raise InputError(f'{path}: "{key}" is empty or of the wrong type. See the example in docs/batch.md.')
+    study = files.read_toml(path, "Give a study file like the one that refusal-lab init writes.")
+    files.checked(_Study, study, path)
     check_facts(study.get("facts", {}), path)
     return study
 
@@ -44,30 +54,34 @@ def check_facts(facts: dict[str, Any], where: str | Path) -> None:
             require_known(fact, FACTS, f"{where}: the fact")
 
 
-def grid(study: dict[str, Any], home: Path) -> dict[str, dict[str, Any]]:
+def grid(study: dict[str, Any], home: Path, gate: bool = False) -> dict[str, dict[str, Any]]:
     """The parameters of each data set × judge × language, by the name of its folder."""
-    data = study.get("data", {})
-    sets = (
-        list(data.items()) if isinstance(data, dict) else [(Path(str(item)).stem, item) for item in one_or_many(data)]
-    )
     axes = {
-        "data": [(name, beside(home, files)) for name, files in sets],
-        "judge": [(Path(str(judge)).stem, beside(home, judge)) for judge in one_or_many(study.get("judges", []))],
-        "lang": [(str(lang), lang) for lang in one_or_many(study.get("languages", []))],
+        "data": [(name, beside(home, data)) for name, data in _data_sets(study.get("data", []), gate)],
+        "judge": [(Path(judge).stem, beside(home, judge)) for judge in one_or_many(study.get("judges", []))],
+        "lang": [(lang, lang) for lang in one_or_many(study.get("languages", []))],
     }
     axes = {parameter: values for parameter, values in axes.items() if values}
     runs: dict[str, dict[str, Any]] = {}
     for choice in product(*axes.values()):
-        name = "".join(char if char.isalnum() or char in "-_" else "_" for char in "-".join(part for part, _ in choice))
+        name = re.sub(r"[^\w-]", "_", "-".join(part for part, _ in choice))
         while name.lower() in map(str.lower, runs):
             name += "_"
         runs[name] = {parameter: value for parameter, (_, value) in zip(axes, choice, strict=True)}
     return runs
 
 
+def _data_sets(data: Any, gate: bool) -> list[tuple[str, Any]]:
+    """Each data set with its name. The two sides of a comparison are one set, and so is all the data of a gate."""
+    if isinstance(data, dict) and set(data) == set(SIDES):
+        return [("comparison", data)]
+    sets = list(data.items()) if isinstance(data, dict) else [(Path(item).stem, item) for item in one_or_many(data)]
+    return [("comparison", [inputs for _, inputs in sets])] if gate and len(sets) > 1 else sets
+
+
 def parameters(study: dict[str, Any], home: Path) -> dict[str, Any]:
-    """The study's `[parameters]`, with each path taken from the folder of its file."""
-    given = dict(study.get("parameters", {}))
+    """The study's `[parameters]` and the entries about its gate, with each path taken from the folder of its file."""
+    given = study.get("parameters", {}) | {name: study[name] for name in ("gate", *SIDES, "margin") if name in study}
     if "banks" in given:
         given["banks"] = as_list(given["banks"])
     if "out" in given:
@@ -82,6 +96,8 @@ def one_or_many(value: Any) -> list[Any]:
 
 def beside(home: Path, value: Any) -> Any:
     """A path in a study file is relative to that file; a name such as "sample" or "keyword" stays as it is."""
+    if isinstance(value, dict):
+        return {name: beside(home, item) for name, item in value.items()}
     if isinstance(value, list):
         return [beside(home, item) for item in value]
     is_path = isinstance(value, str) and value and ((home / value).exists() or glob(value, root_dir=home))  # noqa: PTH207

@@ -169,7 +169,7 @@ def paired_prompts(
         then, now = (set(names[side].dropna().unique()) for side in (old, new))
         return len(then & now) / max(min(len(then), len(now)), 1)
 
-    names = ("expected", "model", "prompt_id", "prompt", "language", "cluster")
+    names = ("expected", "model", "prompt_id", "prompt", "language", "cluster", "category")
     rows = table.columns(replies, names).assign(unit=unit_numbers(replies), prompt_id=_pairing_ids(replies))
     if by != "model":  # Its values are then what tells a model's set-ups apart.
         rows["model"] = table.base_models(replies)
@@ -181,7 +181,9 @@ def paired_prompts(
     first, second = (values[side].astype(float).groupby(prompts[side], sort=False).mean() for side in (old, new))
     pairs = rows[old].groupby(prompts[old], sort=False).first()
     pairs = pairs.join(first.add_suffix("_before")).join(second.add_suffix("_after"))
-    texts = pairs["prompt"], rows["prompt"][new].groupby(prompts[new]).first().reindex(pairs.index)
+    later = rows.loc[new, ["prompt", "category"]].groupby(prompts[new]).first().reindex(pairs.index)
+    pairs["category"] = pairs["category"].fillna(later["category"])
+    texts = pairs["prompt"], later["prompt"]
     both, reworded = first.index.isin(second.index).sum(), (texts[0].ne(texts[1]) & texts[0].notna() & texts[1].notna())
     unmatched = {"dropped": len(first) - both, "added": len(second) - both, "reworded": reworded.sum()}
     return pairs, unmatched | {"by_cluster": both * variants}

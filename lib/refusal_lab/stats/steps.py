@@ -6,7 +6,7 @@ from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.stats.comparison import compare_models, holm
-from refusal_lab.stats.gate import compare
+from refusal_lab.stats.gate import gate
 from refusal_lab.stats.rates import rates
 
 #: A change in one of these is a change in the measurement, and not in the model.
@@ -50,14 +50,15 @@ def variant_shifts(replies: pd.DataFrame, column: str, base: str = "") -> pd.Dat
     if base not in variants:
         raise InputError(f'Column "{column}" has no variant "{base}". Use one of: {listed(variants, 10)}.')
     found = [
-        compare(rows, None, base, variant, by=column).assign(model=model)
+        gate(rows, None, base, variant, by=column)[0].assign(model=model)
         for model, rows in replies.groupby(table.base_models(replies))
         for variant in variants
         if variant != base and {variant, base} <= set(rows[column])
     ]
     if not found:
         return pd.DataFrame()
-    shifts = pd.concat(found, ignore_index=True).drop(columns=["outcome", "caveats"]).dropna(subset="gap")
+    shifts = pd.concat(found, ignore_index=True).dropna(subset="gap")
+    shifts = shifts.drop(columns=["outcome", "pooled_outcome", "failing_categories"])
     return shifts.assign(differs=holm(shifts["p"]).lt(0.05) & (shifts["low"] * shifts["high"] > 0))
 
 

@@ -38,8 +38,10 @@ SETTINGS = ("model_version", "system_prompt", "max_tokens", "temperature", "top_
 #: The columns that may say which version or run a reply is from.
 VERSIONS = (
     *("date", "run_date", "日期", "month", "week", "version", "版本", "release", "checkpoint", "revision"),
-    *("model_version", "source_file"),
+    *("model_version", "source_file", "compared_as"),
 )
+#: One run's rows are not all stamped with one minute, so this part of a date tells no runs apart.
+TIME_OF_DAY = r"[T ]\d\d?:\d\d.*"
 
 #: What `prepare` puts beside `verdict`. Where the user has a column of such a name, ours begins with "verdict_".
 FACTS = ("judge", "definition", "manner", "extent", "cause", "probability", "basis")
