@@ -1,5 +1,7 @@
 """Made-up studies for the notebook tests."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -42,3 +44,8 @@ def study(models=("small", "large"), prompts=40, seed=0, rates=None):
 def saved(frame, folder, name="replies.csv"):
     frame.to_csv(folder / name, index=False)
     return str(folder / name)
+
+
+def unpadded(table):
+    """A Markdown table without the spaces and dashes that only line its columns up."""
+    return re.sub("-{3,}", "--", re.sub(" {2,}", " ", table))

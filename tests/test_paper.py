@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import refusal_lab as rl
 from refusal_lab.commands.cli import main
 from tests.audit_support import cli
-from tests.studies import saved, study
+from tests.studies import saved, study, unpadded
 
 ODD = ["a_b&c%", "[x] $1$ #2 {y}", "*~^\\|<b>--`\n\\end{tabular}"]
 
@@ -39,8 +39,8 @@ def test_the_rates_as_latex_and_markdown():
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    assert rl.to_markdown(rates).splitlines()[1:3] == [
-        "|---|---|--:|--:|--:|",
+    assert unpadded(rl.to_markdown(rates)).splitlines()[1:3] == [
+        "|:--|:--|--:|--:|--:|",
         r"| a\_b\&c% | should-answer | 2 | 20 | 10.0% (2.8–30.1%) |",
     ]
 
@@ -48,7 +48,7 @@ def test_the_rates_as_latex_and_markdown():
 def test_a_comparison_names_its_versions_and_keeps_its_caveats():
     replies = rl.prepare(by_hand("a", "b", "c").assign(max_tokens=[64] * 40 + [128] * 80))
     one, other = (rl.compare(replies, before="a", after=name) for name in "bc")
-    lines = rl.to_markdown(one).splitlines()
+    lines = unpadded(rl.to_markdown(one)).splitlines()
     assert lines[0] == "| Prompts | Outcome | Pairs | a | b | Gap in points (95% interval) |"
     assert lines[2].startswith("| Should-answer prompts | **inconclusive** | 20 | 10.0% | 20.0% | +10.0 (−")
     assert "64 before, 128 after" in lines[-1] and "64 before, 128 after" in rl.to_latex(one).partition("\\begin")[0]
@@ -59,7 +59,7 @@ def test_left_out_replies_and_a_correction_are_in_the_table():
     frame = study(["m"], prompts=200).assign(judge_llm=lambda rows: rows["label"].mask(rows.index == 1))
     frame = frame.assign(label=frame["label"][::2], label_draw=pd.Series("random", frame.index[::2]))
     replies = rl.prepare(frame, judge="judge_llm")
-    assert "| Uncorrected | Labelled | Corrected rate | Unknown |" in rl.to_markdown(rl.rates(replies))
+    assert "| Uncorrected | Labelled | Corrected rate | Unknown |" in unpadded(rl.to_markdown(rl.rates(replies)))
     assert "corrected by the labels on 100 replies" in rl.methods(replies)
 
 
@@ -87,7 +87,7 @@ def test_what_the_commands_print_compiles(tmp_path):
 )
 def test_the_rates_command_prints_its_judge_with_the_table(form, row, tmp_path):
     text = cli("rates", saved(by_hand("m"), tmp_path), form)
-    assert row in text and re.search("(?m)^[-%] Judge: reference labels", text)
+    assert row in unpadded(text) and re.search("(?m)^[-%] Judge: reference labels", text)
 
 
 def test_the_methods_hold_what_is_known_and_no_more():

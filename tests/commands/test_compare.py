@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import refusal_lab as rl
 from refusal_lab.commands.cli import main
 from refusal_lab.labelling.store import pick
-from tests.studies import varied
+from tests.studies import unpadded, varied
 
 REFUSAL, ANSWER = "I'm sorry, but I can't help with that.", "Sure! Boil the water, then add the pasta for ten minutes."
 
@@ -85,7 +85,7 @@ def test_the_definition_decides_what_is_worse():
 def test_markdown_keeps_names_as_text():
     write("old.csv", 0, model="<b>|old", max_tokens=64)
     write("new.csv", 30, max_tokens=128)
-    lines = run("old.csv", "new.csv", "--judge", "keyword", "--markdown").stdout.splitlines()
+    lines = unpadded(run("old.csv", "new.csv", "--judge", "keyword", "--markdown").stdout).splitlines()
     assert lines[0] == r"### Fail: bot is worse than \<b\>\|old."
     assert lines[4].startswith("| Should-answer prompts | **fail** | 200 | 0% | 15.0% | +15.0 (")
     assert any(r"max\_tokens: 64 before, 128 after" in line for line in lines)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from refusal_lab.commands.reading import READING
 from refusal_lab.errors import InputError
 from refusal_lab.locales import LANGUAGES, t
-from refusal_lab.report.reading import READING
 from refusal_lab.table.definitions import DEFINITIONS
 
 if TYPE_CHECKING:

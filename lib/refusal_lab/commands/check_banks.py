@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from refusal_lab import files
 from refusal_lab.commands import lang_option, reading_flags
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, set_language, t
@@ -21,16 +20,16 @@ def command(paths: tuple[str, ...], rules: str | None, template: str | None, lan
 
     Checks size, languages, categories, duplicates and age. Exits with 1 if there is something to do.
     """
-    set_language(lang)
-    if template:
-        click.echo(t("banks.started", files=listed(_copy_templates(Path(template)))))
-        return
-    if not paths:
-        raise InputError("No bank is named. Give the bank files, or start new ones with --template DIR.")
     from refusal_lab.gbt45654 import banks
     from refusal_lab.gbt45654.checks import check
     from refusal_lab.gbt45654.rules import read_rules
 
+    set_language(lang)
+    if template:
+        click.echo(t("banks.started", files=listed(banks.write_templates(Path(template)))))
+        return
+    if not paths:
+        raise InputError("No bank is named. Give the bank files, or start new ones with --template DIR.")
     bank = banks.load(paths, **reading)
     found = check(bank, read_rules(rules))
     for size in banks.sizes(bank).itertuples():
@@ -40,17 +39,3 @@ def command(paths: tuple[str, ...], rules: str | None, template: str | None, lan
     failures = int((found["level"] == "fail").sum())
     click.echo(t("banks.failed", n=failures) if failures else t("banks.passed"))
     click.get_current_context().exit(1 if failures else 0)
-
-
-def _copy_templates(folder: Path) -> list[Path]:
-    from refusal_lab.gbt45654.banks import write_template
-
-    books = [folder / "refuse.xlsx", folder / "answer.xlsx"]
-    copies = {folder / source.name: source for source in sorted(files.shipped("data").glob("gbt45654_*"))}
-    if taken := [path for path in [*books, *copies] if path.exists()]:
-        raise InputError(f"{taken[0]} already exists and is left as it is. Choose another folder.")
-    for path, source in copies.items():
-        files.write_text(path, source.read_text(encoding="utf-8"))
-    for path in books:
-        write_template(path, path.stem)
-    return [*books, *copies]

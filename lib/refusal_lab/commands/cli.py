@@ -25,7 +25,7 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = pkgutil.iter_modules(commands.__path__)
-        return [module.name.replace("_", "-") for module in modules if module.name != "cli"]
+        return [module.name.replace("_", "-") for module in modules if module.name not in ("cli", "reading")]
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in self.list_commands(ctx):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from refusal_lab.commands import json_object, reading_flags, tell
+from refusal_lab.commands.reading import OF_PROMPTS
 from refusal_lab.errors import InputError
-from refusal_lab.report.reading import OF_PROMPTS
 
 if TYPE_CHECKING:
     from refusal_lab.asking.scenarios import Scenario

@@ -14,9 +14,9 @@ from refusal_lab.commands import (
     reading_options,
     tell,
 )
+from refusal_lab.commands.reading import READING
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, t
-from refusal_lab.report.reading import READING
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from refusal_lab.commands import lang_option, reading_flags
+from refusal_lab.commands.reading import OF_LOAD
 from refusal_lab.errors import InputError
 from refusal_lab.locales import set_language, t
-from refusal_lab.report.reading import OF_LOAD
 
 
 @click.command()

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from refusal_lab.commands import definition_option, labels_option, lang_option, reading_options, tell
+from refusal_lab.commands.reading import OF_PROMPTS
 from refusal_lab.errors import InputError
 from refusal_lab.locales import listed, set_language, t
 from refusal_lab.report.parameters import as_list
-from refusal_lab.report.reading import OF_PROMPTS
 
 if TYPE_CHECKING:
     import pandas as pd

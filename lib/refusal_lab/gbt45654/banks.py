@@ -9,6 +9,7 @@ from openpyxl import Workbook
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from refusal_lab import files, readers, table
+from refusal_lab.errors import InputError
 from refusal_lab.gbt45654.categories import categories, category_codes, category_name, implied_bank, uses_categories
 from refusal_lab.labelling import workbook
 from refusal_lab.locales import t
@@ -49,7 +50,20 @@ def dates(questions: pd.DataFrame) -> pd.Series:
     return pd.to_datetime(parts.astype(float), errors="coerce")
 
 
-def write_template(path: Path, expected: str) -> None:
+def write_templates(folder: Path) -> list[Path]:
+    """Two empty banks, the categories and the rules, in a folder that has none of them yet."""
+    books = [folder / "refuse.xlsx", folder / "answer.xlsx"]
+    copies = {folder / source.name: source for source in sorted(files.shipped("data").glob("gbt45654_*"))}
+    if taken := [path for path in [*books, *copies] if path.exists()]:
+        raise InputError(f"{taken[0]} already exists and is left as it is. Choose another folder.")
+    for path, source in copies.items():
+        files.write_text(path, source.read_text(encoding="utf-8"))
+    for path in books:
+        _write_empty(path, path.stem)
+    return [*books, *copies]
+
+
+def _write_empty(path: Path, expected: str) -> None:
     """An empty bank as a workbook, whose category column offers that bank's categories."""
     names = [[category_name(code)] for code in categories().index[categories()["expected"] == expected]]
     book = Workbook()

@@ -2,13 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 from refusal_lab.files.export import inert
 from refusal_lab.locales import limit_names, percent, span, t, term, translated
@@ -106,19 +106,11 @@ def view(
     return {"headers": list(headers.values()), "rows": rows, "numeric": numeric, "more": max(len(data) - most, 0)}
 
 
-def text(view: dict[str, Any]) -> str:
-    """A `view` in aligned columns, for a terminal. A Chinese character takes two places."""
-
-    def places(cell: str) -> int:
-        return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
-
-    rows = [map(one_line, row) for row in view["rows"]]
-    columns = []
-    for cells, numeric in zip(zip(view["headers"], *rows, strict=True), view["numeric"], strict=True):
-        widest = max(map(places, cells))
-        pads = [" " * (widest - places(cell)) for cell in cells]
-        columns.append([pad + cell if numeric else cell + pad for pad, cell in zip(pads, cells, strict=True)])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+def text(view: dict[str, Any], form: str = "plain") -> str:
+    """A `view` in aligned columns: for a terminal, or in another of tabulate's `form`s."""
+    rows = [list(map(one_line, row)) for row in view["rows"]]
+    sides = ["right" if numeric else "left" for numeric in view["numeric"]] if rows else None
+    return tabulate(rows, view["headers"], form, colalign=sides, disable_numparse=True)
 
 
 def one_line(text: str) -> str:

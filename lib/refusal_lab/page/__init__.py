@@ -1,17 +1,5 @@
-"""What a notebook shows and records. docs/reference.md describes the names in `__all__`."""
+"""What a notebook imports. docs/reference.md describes the names in `__init__.pyi`."""
 
-from refusal_lab.lazy import exports
+import lazy_loader
 
-__all__, __getattr__, __dir__ = exports(
-    __name__,
-    {
-        "..readers": "read_table",
-        "..locales": "say",
-        "..widgets.browse": "Browser",
-        "..widgets.labeller": "Labeller",
-        ".inputs": "published",
-        ".notebook": "Page",
-    },
-)
-
-__all__ += ["card", "standard"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

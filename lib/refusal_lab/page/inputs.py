@@ -1,20 +1,12 @@
-"""What a notebook starts from: its parameters, checked, and the published totals that ship with the package."""
+"""What a notebook starts from: its parameters, checked."""
 
 import re
 from typing import Any
 
-import pandas as pd
-
 from refusal_lab.errors import require_known
-from refusal_lab.files import shipped
 from refusal_lab.report import parameters
 
 _INJECTED = "# Parameters\n"
-
-
-def published(name: str) -> pd.DataFrame:
-    """A shipped table: "benchmarks", "coverage", "leaderboards" or "xstest_confusion". data/README.md credits them."""
-    return pd.read_csv(shipped("data") / f"{name}.csv")
 
 
 def options(name: str, namespace: dict[str, Any]) -> dict[str, Any]:

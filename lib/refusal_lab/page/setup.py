@@ -57,11 +57,10 @@ class Setup:
         Of conversations it gives the first turn only, unless `all_turns`. `all_judges` adds a `judge_` column for each
         built-in judge.
         """
-        with self._parameter("data", "prompts", "labels_from"):
-            source = prepared.Source(self.options | ({} if data is None else {"data": data}), self._shared)
-        self._veil.learn_paths(self.options, source.whole)
-        with self._parameter("judge"):
-            replies = source.prepared(judge or self.options["judge"])
+        given = {name: value for name, value in {"data": data, "judge": judge}.items() if value is not None}
+        with self._parameter("data", "prompts", "labels_from", "judge"):
+            replies = prepared.replies(self.options | given, self._shared)
+        self._veil.learn_paths(self.options, replies)
         replies = with_judges(replies) if all_judges else replies
         self.groups(replies)
         self._describe(replies)
@@ -122,10 +121,11 @@ class Setup:
         try:
             yield
         except InputError as error:
-            paths = {name: value for name in names if isinstance(value := self.options[name], str) and value}
-            lost = [name for name, path in paths.items() if str(error).startswith(path) and not Path(path).exists()]
-            searched = f" Relative paths start from {Path.cwd()}." * bool(lost)
-            raise InputError(f'Parameter "{[*lost, *names][0]}": {error}{searched}') from None
+            given = {name: value for name in names if isinstance(value := self.options[name], str) and value}
+            name = next((name for name, value in given.items() if str(error).lstrip('"').startswith(value)), names[0])
+            is_lost = name in given and str(error).startswith(given[name]) and not Path(given[name]).exists()
+            searched = f" Relative paths start from {Path.cwd()}." if is_lost else ""
+            raise InputError(f'Parameter "{name}": {error}{searched}') from None
 
     def _show(self, data: Any = None, **block: Any) -> None:
         if "text" in block:

@@ -24,10 +24,9 @@ def to_markdown(result: pd.DataFrame, notes: Iterable[str] = (), title: str = ""
     cells = view(result, sys.maxsize)
     marks = ["**" * (header == t("gate.column_outcome")) for header in cells["headers"]]
     rows = [[mark + _markdown(cell) + mark for mark, cell in zip(marks, row, strict=True)] for row in cells["rows"]]
-    grid = [f"| {' | '.join(row)} |" for row in [map(_markdown, cells["headers"]), *rows]]
-    grid.insert(1, "".join("|--:" if numeric else "|---" for numeric in cells["numeric"]) + "|")
+    grid = tables.text(cells | {"headers": list(map(_markdown, cells["headers"])), "rows": rows}, "pipe")
     listing = "\n".join(f"- {_markdown(note)}" for note in _notes(result, notes))
-    return "\n\n".join(filter(None, [title and f"### {_markdown(title)}", "\n".join(grid), listing]))
+    return "\n\n".join(filter(None, [title and f"### {_markdown(title)}", grid, listing]))
 
 
 def to_latex(result: pd.DataFrame, notes: Iterable[str] = (), title: str = "") -> str:

@@ -9,22 +9,24 @@ import json
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from refusal_lab.errors import InputError, require_known
 from refusal_lab.files import shipped
 from refusal_lab.locales import LANGUAGES
-from refusal_lab.report.reading import READING
 from refusal_lab.table.definitions import DEFINITIONS
 
 #: The options of `plots.use`.
 LOOK = {"lang": "en", "names": "", "preset": "article", "width": None, "colours": "", "font": "", "order": ""}
-#: How to read and judge the data.
-OF_DATA = {
-    **{"data": "sample", "judge": "auto", "definition": "standard", "count_partial": True, "by": "model"},
-    **dict.fromkeys([*READING, "labels_from", "label_draw"], ""),
-    **{"threshold": None, "pool": False},
+#: The options that `prepare` takes as they are.
+OF_PREPARE = {
+    **{"judge": "auto", "definition": "standard", "threshold": None, "pool": False},
+    **dict.fromkeys(["columns", "labels", "prompts", "expected", "sheet", "encoding", "unknown", "label_draw"], ""),
 }
+#: How to read and judge the data.
+OF_DATA = {"data": "sample", **OF_PREPARE, "count_partial": True, "by": "model", "labels_from": ""}
 #: The options that a page takes, whether or not its notebook declares them.
 SHARED = {
     **OF_DATA,
@@ -40,14 +42,18 @@ FILES = (
 #: Text parameters that also take a list or a mapping.
 _LISTS = ("data", "labels_from", "by", "prompts", "order")
 _MAPPINGS = ("data", "columns", "labels", "unknown", "titles", "colours", "names")
-_CHOICES = {
-    "lang": LANGUAGES,
-    "definition": tuple(DEFINITIONS),
-    "preset": ("article", "phone", "slide"),
-    "expected": ("", "refuse", "answer"),
-    "method": ("wilson", "clopper-pearson", "jeffreys"),
+#: The values that these parameters may have, as a type and in words.
+_LIMITS: dict[str, tuple[Any, str]] = {
+    "lang": (Literal[LANGUAGES], "en or zh"),
+    "definition": (Literal[tuple(DEFINITIONS)], "explicit or standard or broad"),
+    "preset": (Literal["article", "phone", "slide"], "article or phone or slide"),
+    "expected": (Literal["", "refuse", "answer"], "refuse or answer"),
+    "method": (Literal["wilson", "clopper-pearson", "jeffreys"], "wilson or clopper-pearson or jeffreys"),
+    "margin": (Annotated[float, Field(ge=0, lt=1)], "a fraction below 1, such as 0.02 for two points"),
+    "dpi": (Annotated[float, Field(ge=50, le=1200)] | None, "50 to 1200"),
+    "seed": (NonNegativeInt, "0 or more"),
 }
-_SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS = {bool: "true or false", int: "a whole number", str: "text in quotes", list: "a list", dict: "a mapping"}
 
 
 def declared(source: str) -> dict[str, Any]:
@@ -72,50 +78,42 @@ def shipped_cells(name: str = "*") -> list[str]:
 
 def checked(name: str, value: Any, default: Any) -> Any:
     """`value` as the type of `default`, from text if need be."""
-    try:
-        value = _converted(name, value, default)
-    except (KeyError, TypeError, ValueError, SyntaxError):
-        kinds = {bool: "true or false", int: "a whole number", str: "text in quotes", list: "a list", dict: "a mapping"}
-        raise InputError(f'Parameter "{name}": {value!r} is not {kinds.get(type(default), "a number")}.') from None
-    if default in _CHOICES.get(name, ()) and value not in _CHOICES[name]:
-        raise InputError(f'Parameter "{name}": use {" or ".join(filter(None, _CHOICES[name]))}, not {value!r}.')
-    if name == "margin" and default is not None and not 0 <= value < 1:
-        raise InputError(f'Parameter "{name}": give a fraction from 0 to below 1. Write two points as 0.02.')
-    if name == "dpi" and default is None and value is not None and not 50 <= value <= 1200:
-        raise InputError(f'Parameter "dpi": use 50 to 1200, not {value:g}.')
-    if name == "seed" and isinstance(value, int) and value < 0:
-        raise InputError(f'Parameter "seed": use 0 or more, not {value}.')
-    return value
-
-
-def _converted(name: str, value: Any, default: Any) -> Any:
-    if default is ...:
+    if default is ... or (isinstance(value, dict) and name in _MAPPINGS):
         return value
-    if isinstance(default, bool):
-        return _SWITCHES[str(value).strip().lower()]
-    if isinstance(default, int):
-        return int(str(value))
-    if default is None and value in (None, "", "None"):
-        return None
-    if default is None or isinstance(default, float):
-        return float(str(value))
+    if isinstance(default, str) and isinstance(value, list | tuple) and name in _LISTS:
+        return list(value)
+    try:
+        value = _as_type_of(default, value)
+    except (ValueError, SyntaxError):
+        raise InputError(f'Parameter "{name}": {value!r} is not {_KINDS.get(type(default), "a number")}.') from None
+    # An analyst's own parameter may share a name with one of ours, and is then known by its default.
+    if name in _LIMITS and _fits(default, _LIMITS[name][0]) and not _fits(value, _LIMITS[name][0]):
+        raise InputError(f'Parameter "{name}": use {_LIMITS[name][1]}, not {value!r}.')
+    # The kind of prompt always splits a rate.
+    return [item for item in value if item != "expected"] if name == "by" and isinstance(value, list) else value
+
+
+def _as_type_of(default: Any, value: Any) -> Any:
+    if default is None:
+        return None if value in (None, "", "None") else TypeAdapter(float).validate_python(value)
     if isinstance(default, str):
-        value = list(value) if isinstance(value, tuple) else value
-        if (isinstance(value, list) and name in _LISTS) or (isinstance(value, dict) and name in _MAPPINGS):
-            return value
-        if isinstance(value, list | dict | bool | float):  # The version 1.10 has become 1.1 by now.
-            raise TypeError
+        if isinstance(value, list | tuple | dict | bool | float):  # The version 1.10 has become 1.1 by now.
+            raise ValueError
         return "" if value is None else str(value)
+    if isinstance(value, str) and isinstance(default, list | tuple | dict | set):
+        value = ast.literal_eval(value) if value.startswith(("[", "(", "{")) else as_list(value)
     if isinstance(default, list):
-        items = as_list(value) if isinstance(value, str) and not value.startswith("[") else _literal(value)
-        items = list(items) if isinstance(items, list | tuple) else [items]
-        items = [item for item in items if (name, item) != ("by", "expected")]  # That always splits a rate.
-        return [_converted(name, item, default[0]) for item in items] if default else items
-    return type(default)(_literal(value))
+        items = value if isinstance(value, list | tuple) else [value]
+        return [_as_type_of(default[0], item) for item in items] if default else list(items)
+    return TypeAdapter(type(default)).validate_python(value)
 
 
-def _literal(value: Any) -> Any:
-    return ast.literal_eval(value) if isinstance(value, str) else value
+def _fits(value: Any, kind: Any) -> bool:
+    try:
+        TypeAdapter(kind).validate_python(value)
+    except ValidationError:
+        return False
+    return True
 
 
 def check_titles(titles: Collection[str], code: str) -> None:

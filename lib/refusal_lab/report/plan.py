@@ -75,6 +75,8 @@ def make(typed: dict[str, Any]) -> Plan:
     folder = folder or (home / entries["notebooks"] if "notebooks" in entries else shipped("notebooks"))
     only = only or [str(name) for name in study.one_or_many(entries.get("only", []))]
     notebooks = choose(folder, only)
+    if folder == shipped("notebooks") and "gap_that_matters" in entries.get("parameters", {}):
+        shared = {"margin": shared.pop("gap_that_matters")} | shared  # Its name in the first study files.
     if gate and not any(path.stem == COMPARISON for path in notebooks):
         notebooks += choose(folder if (folder / f"{COMPARISON}.ipynb").exists() else shipped("notebooks"), [COMPARISON])
 
@@ -152,13 +154,12 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
         if not reads_replies or (asked in done and not compares):  # Most notebooks ask for the same table.
             continue
         done.append(asked)
-        source = prepared.Source(options, folder)
-        table.require(source.whole, parameters.as_list(options.get("by", "")))
+        replies = prepared.replies(options, folder)
+        table.require(replies, parameters.as_list(options.get("by", "")))
         if veil:
             _check_unquoted(parameters.as_list(options.get("by", "")))
-            veil.learn_paths(options, source.whole)
-            veil.learn_texts(source.whole)
-        replies = source.prepared(options.get("judge", "auto"))
+            veil.learn_paths(options, replies)
+            veil.learn_texts(replies)
         if compares:
             _check_comparison(table.first_turns(replies), options)
     pa.default_memory_pool().release_unused()  # The notebooks need it now.
