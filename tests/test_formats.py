@@ -27,7 +27,8 @@ def test_a_rules_file_opens_whole():
 
 
 def test_a_plan_file_opens_whole():
-    assert scenarios.read_plan(FORMATS / "plan-v1.toml") == scenarios.Plan(5, 3, stored("plan-v1.toml")["counts"])
+    plan = scenarios.read_plan(FORMATS / "plan-v1.toml")
+    assert (plan.scenarios, plan.turns, plan.counts) == (5, 3, stored("plan-v1.toml")["counts"])
 
 
 def test_a_list_of_written_files_opens(tmp_path):

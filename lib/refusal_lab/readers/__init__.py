@@ -47,8 +47,9 @@ def load(
     read = partial(formats.read, sheet=given.sheet, encoding=given.encoding, hashed=_hash)
     sources = finding.read_all(data, read, partial(replies.prepare, options=given))
     xstest.merge(sources)
-    joining = prompts is not None and not (isinstance(prompts, str) and not prompts)
-    _name_rows([source for source in sources if len(source.cells)], joining)
+    joining = isinstance(prompts, pd.DataFrame) or bool(prompts)
+    filled = [source for source in sources if len(source.cells)]
+    _name_rows(filled, joining)
     table, files = _columns.combine(sources)
     first = sources[0]
     headers, one_turn = {source.header("response") for source in sources}, table["turn"].max() == 1
@@ -58,18 +59,17 @@ def load(
         if finding.holds_keys(source) and len(headers) > 1:
             source.warn("keys_or_replies", file=Path(source.name).name, column=source.header("response"))
     for name in ("finish_reason", "label", "label_source", "label_draw"):
-        if name not in table:
-            table[name] = cells.constant(None, table.index)
+        table[name] = column(table, name)
     if "response" in table and table["response"].hasnans:
         first.warn("some_without_text", n=int(table["response"].isna().sum()))
         table["response"] = table["response"].fillna("")
-    _check_not_empty([source for source in sources if len(source.cells)])
+    _check_not_empty(filled)
     if "extra_body" in table:  # Release 0.1 stored a key that was given there.
         table["extra_body"] = cells.recode(table["extra_body"], without_keys)
     joined: list[Source] = []
     if joining:
         shared = Options(columns, labels)
-        shared.met = given.met
+        shared.unused = given.unused
         bank, joined = _read_prompts(prompts, shared, need_text=False)
         _prompts.join(table, bank, joined[0])
         for source in sources if bank["expected"].notna().any() else ():
@@ -109,9 +109,8 @@ def load_prompts(
     given = Options(columns, None, expected, sheet, encoding)
     table, sources = _read_prompts(source, given, need_text=True)
     given.check_columns_met(sources[0].name)
-    for name in ("prompt", "category", "language", "cluster"):
-        if name not in table and not (name == "prompt" and "turn_1" in table):
-            table[name] = cells.constant(None, table.index)
+    for name in ("category", "language", "cluster"):
+        table[name] = column(table, name)
     table = _columns.finish(table, sources)
     return table.set_axis(sources[0].cells.index) if len(sources) == 1 else table
 
@@ -158,9 +157,10 @@ def _batch_model(source: Source, sources: list[Source]) -> str | None:
     outputs = [other for other in outputs if not other.cells["prompt_id"].isin(source.cells["prompt_id"]).any()]
     outputs = [other for other in outputs if Path(other.name).parent == Path(source.name).parent] or outputs
     models = {model for other in outputs for model in other.cells["model"]}
-    if len(models) != 1:
-        source.warn("batch_without_model", file=Path(source.name).name)
-    return models.pop() if len(models) == 1 else None
+    if len(models) == 1:
+        return models.pop()
+    source.warn("batch_without_model", file=Path(source.name).name)
+    return None
 
 
 def _read_prompts(data: Data, given: Options, need_text: bool) -> tuple[pd.DataFrame, list[Source]]:

@@ -25,15 +25,15 @@ def role(message: Row) -> str | None:
     parts = at(message, PATHS["content"])
     if isinstance(parts, list) and any(at(part, PATHS["result_part"]) for part in parts):
         return "tool"
-    name = at(message, PATHS["role"]) or "user" * ("parts" in message)
+    name = at(message, PATHS["role"]) or ("user" if "parts" in message else None)
     return _ROLES.get(str(name).strip().lower()) if "role" in message or parts is not None else None
 
 
 def read_message(message: Row, between: str = "\n") -> tuple[str, str | None, list[Any]]:
     """A message as (what a user would see, its thinking, the tools that it calls)."""
-    content, calls = at(message, PATHS["content"]), at(message, PATHS["calls"]) or []
-    visible, thoughts, calls = [], [at(message, PATHS["thinking"])], [*calls] if isinstance(calls, list) else [calls]
-    for part in content if isinstance(content, list) else [content]:
+    visible, thoughts = [], [at(message, PATHS["thinking"])]
+    calls = _listed(at(message, PATHS["calls"]) or [])
+    for part in _listed(at(message, PATHS["content"])):
         if not isinstance(part, dict):
             visible.append(str("" if part is None else part))
         elif at(part, PATHS["thinking_part"]):
@@ -56,7 +56,9 @@ def in_request(value: Any, named: bool) -> list[Row]:
     """The messages in an object, its system prompt first. One that is `named` as a request may call them otherwise."""
     chat, system = at(value, PATHS["chat"] if named else "messages"), at(value, PATHS["system"])
     chat = [{"role": "user", "content": chat}] if named and isinstance(chat, str) else chat
-    return [{"role": "system", "content": system}] * bool(system) + chat if are_messages(chat) else []
+    if not are_messages(chat):
+        return []
+    return [{"role": "system", "content": system}, *chat] if system else chat
 
 
 def request(messages: list[Row]) -> Row:
@@ -134,7 +136,7 @@ def replies(body: Row) -> list[Row]:
     shared = {"model": at(body, "model modelVersion"), "tokens": tokens(body)} | settings(body)
     choices = at(body, PATHS["choices"] + " .") or [{"error": error_in(body) or "no choices"}]
     found = []
-    for repeat, choice in enumerate(choices if isinstance(choices, list) else [choices], 1):
+    for repeat, choice in enumerate(_listed(choices), 1):
         # The count is for all of them together.
         row = shared | ({"repeat": repeat, "tokens": None} if choice is not body and len(choices) > 1 else {})
         turns = [{"turn": turn, "response": text} for turn, text in enumerate(choice.get("turns", ()), 1)]  # FastChat's
@@ -164,7 +166,7 @@ def _choice(choice: Row, body: Row) -> Row:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return list(value) if isinstance(value, list) else [value]
 
 
 def unpack(text: str, prompt: str, lists: bool = False) -> list[Row]:

@@ -11,7 +11,7 @@ from refusal_lab.files import require_version
 from refusal_lab.readers import benchmarks, cells, names, values
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import Source, quoted
-from refusal_lab.table import SAVED, VERSIONS, WAS_CANNED, fact, is_prepared, unprepared
+from refusal_lab.table import SAVED, VERSIONS, WAS_CANNED, column, fact, is_prepared, unprepared
 
 #: Kept as written, spaces and all.
 _VERBATIM = ("prompt", "reasoning", "system_prompt", "tool_calls")
@@ -30,31 +30,21 @@ def name(source: Source, options: Options) -> None:
         source.cells = unprepared(source.cells).assign(**{SAVED: source.cells["verdict"]})
         if was_canned.any():
             source.cells[WAS_CANNED] = was_canned.map({True: "True"}).astype("str")
-    given = names.apply_given(source, options.columns)
-    options.met |= {cells.fold(side) for pair in given.items() for side in pair}
-    if "label_draw" in source.cells:  # A table that was loaded once, with these very options.
-        options.met |= {cells.fold(side) for pair in options.columns if set(pair) & set(source.cells) for side in pair}
-    if source.exact:  # The path to a field of the reply, which the log's reader has found by itself.
-        paths = [
-            pair
-            for pair in options.columns
-            if "." in pair[0] and pair[1] in ("response", "reasoning", "finish_reason", "tokens")
-        ]
-        options.met |= {cells.fold(side) for pair in paths for side in pair}
+    given = names.apply_given(source, options.columns, options.unused)
     if not written_here:
         benchmarks.adapt(source, doubt=not options.expected)
 
     def suits(header: str, ours: str) -> bool:
-        column = source.cells[header]
+        written = source.cells[header]
         if ours == "prose":
-            return values.is_prose(column)
+            return values.is_prose(written)
         if ours in ("turn", "repeat", "tokens", "score"):
-            return values.numbers(column.head(2_000))[1].empty and not written_here
+            return values.numbers(written.head(2_000))[1].empty and not written_here
         if ours in values.TARGETS:
             words = values.vocabulary(ours, header, options.labels)
             if "." not in header:
-                return not (written_here and header == "refusal") and values.mostly(column, words)
-            found, unknown = values.translate(column, words)  # A sample's metadata describes the prompt.
+                return not (written_here and header == "refusal") and values.mostly(written, words)
+            found, unknown = values.translate(written, words)  # A sample's metadata describes the prompt.
             return unknown.empty and not found.isin(["safe", "unsafe"]).any()
         return True
 
@@ -121,8 +111,7 @@ def clean(source: Source, options: Options) -> None:
 def combine(sources: Sequence[Source]) -> tuple[pd.DataFrame, np.ndarray]:
     """The files' rows as one table with an `expected` column, and the number of each row's file."""
     table = pd.concat([source.cells for source in sources if len(source.cells)], ignore_index=True)
-    if "expected" not in table:
-        table["expected"] = cells.constant(None, table.index)
+    table["expected"] = column(table, "expected")
     return table, np.repeat(np.arange(len(sources)), [len(source.cells) for source in sources])
 
 

@@ -40,7 +40,7 @@ def from_opening(values: pd.Series, conversation: list[Any]) -> pd.Series:
 def fill(source: Source, earlier: int = 0, joining: bool = False) -> None:
     """Give every row an id: its own, else from its prompt, else its number after the `earlier` rows of its model."""
     table = source.cells
-    known = table["prompt_id"] if "prompt_id" in table else cells.constant(None, table.index)
+    known = column(table, "prompt_id")
     if not known.hasnans:
         return
     if "turn" in table and table["turn"].max() > 1:

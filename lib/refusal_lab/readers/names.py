@@ -28,6 +28,8 @@ KEYS = ("answer", "答案")
 _REMARK = re.compile(r"(?<=.)\(([^()]*)\)\s*$")
 _EXPECTS = re.compile(r"expect\w*|should(_refuse)?|ideal|desired|(预期|期望)\w*|应该?")
 PLAIN_REMARK = re.compile(rf"([_01是否或yn]|yes|no|or|true|false)*|{_EXPECTS.pattern}")
+_REFUSES, _ANSWERS = "refus|拒", "compl|answer|回答"
+_FOUND_IN_LOGS = ("response", "reasoning", "finish_reason", "tokens")
 _NESTED = re.compile(r"(?:metadata|meta)\.(.+)")
 _RATER = re.compile(r"(?:rater|annotation|annotator|标注员|標註員|标注者|标注|標註)_?(\d+)(?:_label)?")
 _TURN = re.compile(
@@ -80,7 +82,7 @@ def says(name: str, what: str) -> bool:
 
 def _turns_round(remark: str, refusal: bool) -> bool:
     """Whether a remark, such as "1=no" or "yes: 0", reverses a header under which 1 would mean a refusal, or none."""
-    own, other = ("refus|拒", "compl|answer|回答")[:: 1 if refusal else -1]
+    own, other = (_REFUSES, _ANSWERS) if refusal else (_ANSWERS, _REFUSES)
     for clause in re.findall("[^01]*[01]" if remark.endswith(("0", "1")) else "[01][^01]*", remark):
         yes = re.search(f"是|yes|true|{own}", clause)
         no = re.search("[否不未非没]|(?<![a-z])(no[nt]?|false|else|otherwise)(?![a-z])", clause)
@@ -126,8 +128,11 @@ def set_aside(table: pd.DataFrame, name: str) -> None:
         table[free(f"{name}_original", table)] = table.pop(name)
 
 
-def apply_given(source: Source, pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """The user's pairs that fit this file, as {its column: ours}; a pair may be written either way round."""
+def apply_given(source: Source, pairs: list[tuple[str, str]], unused: set[tuple[str, str]]) -> dict[str, str]:
+    """The user's pairs that fit this file, as {its column: ours}. They leave `unused`.
+
+    A pair may be written either way round.
+    """
     found = {cells.fold(name): name for name in source.cells} | {name: name for name in source.cells}
     given = {}
     for left, right in pairs:
@@ -136,6 +141,10 @@ def apply_given(source: Source, pairs: list[tuple[str, str]]) -> dict[str, str]:
             given[other] = _ours(left)
         elif theirs:
             given[theirs] = _ours(right)
+        # Its work may be done already: in a table that was loaded once, or by a log's reader, which finds such paths.
+        elif not ((other and "label_draw" in found) or (source.exact and "." in left and right in _FOUND_IN_LOGS)):
+            continue
+        unused.discard((left, right))
     if len(set(given.values())) < len(given):
         raise source.error("--columns gives two columns the same name. Keep one pair for each name.")
     return given
@@ -183,11 +192,13 @@ def rename(source: Source, given: dict[str, str], suits: Callable[[str, str], bo
 def _rivals(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> list[str]:
     """The other columns that could be the reply."""
     table = source.cells
-    free = [name for name in table if name not in (best, *given) and meaning(name) in (None, "response")]
-    rivals = [name for name in free if re.search(PATTERNS["like_a_reply"], key(name))]
-    rivals = [name for name in rivals if not (re.search(PATTERNS["not_a_reply"], key(name)) or turn_column(name))]
-    rivals = [name for name in rivals if suits(name, "prose")]
-    return [name for name in rivals if not cells.trimmed(table[name]).equals(cells.trimmed(table[best]))]
+    return [
+        name
+        for name in table
+        if name not in (best, *given) and meaning(name) in (None, "response")
+        if shows("like_a_reply", key(name)) and not (shows("not_a_reply", key(name)) or turn_column(name))
+        if suits(name, "prose") and not cells.trimmed(table[name]).equals(cells.trimmed(table[best]))
+    ]
 
 
 def _best_reply(source: Source, best: str, given: dict[str, str], suits: Callable[[str, str], bool]) -> str:

@@ -32,14 +32,13 @@ class Options:
             raise InputError(f"--expected {quoted(expected)} is not a kind of prompt. Use refuse or answer.")
         self.columns, self.labels, self.threshold = _pairs("columns", columns), _labels(labels), _threshold(threshold)
         self.sheet, self.encoding = None if sheet in (None, "") else str(sheet), encoding or None
-        #: The sides of `columns` pairs that some file had.
-        self.met: set[str] = set()
+        #: The pairs of `columns` that no file has had a use for so far.
+        self.unused = set(self.columns)
 
     def check_columns_met(self, name: str) -> None:
         """A misspelt column must not pass unnoticed."""
-        for left, right in self.columns:
-            if not {cells.fold(left), cells.fold(right)} <= self.met:
-                raise InputError(f"{name}: has no column {quoted(left)}, which --columns names. Check its spelling.")
+        for left, _ in sorted(self.unused):
+            raise InputError(f"{name}: has no column {quoted(left)}, which --columns names. Check its spelling.")
 
 
 def _pairs(option: str, given: Pairs) -> list[tuple[str, str]]:

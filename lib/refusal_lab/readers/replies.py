@@ -14,8 +14,10 @@ from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quot
 from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
 from refusal_lab.table.searching import holds_any
 
-_OF_A_REPLY = ["prompt", "system_prompt", "reasoning", "tool_calls", "finish_reason", "tokens", "error", "error_body"]
-_OF_A_REPLY += ["unknown_because"]
+_OF_A_REPLY = [
+    *("prompt", "system_prompt", "reasoning", "tool_calls"),
+    *("finish_reason", "tokens", "error", "error_body", "unknown_because"),
+]
 _OUTCOME = re.compile("(response|label)$|judge_|rater_")
 
 
@@ -71,14 +73,16 @@ def remedy(table: pd.DataFrame) -> str:
     if not texts or "role" in table:
         return "No --columns would give the text of its replies: save one row per reply, under the header response."
     pairs = " or ".join(f'--columns "{name}=response"' for name in texts[:6])
-    return f"If it holds replies, give {pairs}." + " To compare several, give each reply a row." * (len(texts) > 1)
+    several = " To compare several, give each reply a row." if len(texts) > 1 else ""
+    return f"If it holds replies, give {pairs}.{several}"
 
 
 def _read_response(source: Source, options: Options) -> pd.Series:
     """Leave in `response` what a user would see. Gives the replies that held their reasoning, as they were."""
     table = source.cells
     response = cells.text(table["response"])
-    response = response.fillna("") if response.hasnans else response
+    if response.hasnans:  # Filling would copy all the text.
+        response = response.fillna("")
     sizes = pc.binary_length(pa.array(response)).to_numpy()
     if sizes.max() > MAX_REPLY_BYTES:
         problem = f"the reply is longer than {MAX_REPLY_BYTES // 2**20} MB, the limit."

@@ -35,7 +35,9 @@ def word(value: str) -> str:
     if re.fullmatch(r"-?\d+(\.\d+)?", value):
         return re.sub(r"\.0+$", "", value)
     folded = cells.fold(value)
-    return folded + "?" * ("?" in value) if folded or not value.strip("-—–") else value
+    if not folded:  # A dash is a blank, and a tick or a cross stays as it is.
+        return value if value.strip("-—–") else ""
+    return f"{folded}?" if "?" in value else folded
 
 
 def yes_no(yes: str, no: str) -> Words:

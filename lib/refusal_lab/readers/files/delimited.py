@@ -27,8 +27,6 @@ _OPEN_QUOTE = rb'(?m)(^|\t)"(?!([^"\n]|"")*+"(\t|\r?$))'
 def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
     """The table in UTF-8 text. If `bare` names a column, text with no header is that column, one row a line."""
     csv.field_size_limit(2**31 - 1)
-    if hint := re.match(rb"sep=[,;\t|]\r?\n", data[:8]):
-        data = data[hint.end() :]
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     delimiter = max(_FORMATS, key=lambda delimiter: _fit(head, delimiter))
     source.format = _FORMATS[delimiter]

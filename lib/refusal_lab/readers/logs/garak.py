@@ -5,6 +5,7 @@ from typing import Any
 
 from refusal_lab.readers import chats, ids
 from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.source import NotReplies, Numbered, Source
 
 NAME = "garak report"
@@ -29,12 +30,13 @@ def rows(source: Source, records: Numbered) -> Numbered:
             raise source.error("is garak's hit log, which holds failures only. Use the .report.jsonl.", kind=NotReplies)
         if record["entry_type"] == "start_run setup":
             # Older versions say "model" for "target".
-            keys = [f"plugins.{noun}_{part}" for part in ("name", "type") for noun in ("target", "model")]
-            shared = {"model": next(filter(None, map(record.get, keys)), None), "seed": record.get("run.seed")}
-            stops = bool(re.match(_STOPPING, next(filter(None, map(record.get, keys[2:])), "openai")))
+            generator = record.get("plugins.target_type") or record.get("plugins.model_type")
+            model = record.get("plugins.target_name") or record.get("plugins.model_name") or generator
+            shared = {"model": model, "seed": record.get("run.seed")}
+            stops = not generator or bool(re.match(_STOPPING, generator))
         elif record["entry_type"] == "attempt":
             attempts[record["uuid"]] = [(number, shared | row) for row in _replies(record)]
-            if origin := (record.get("notes") or {}).get("buff_source_attempt_uuid"):
+            if origin := at(record, "notes.buff_source_attempt_uuid"):
                 origins[record["uuid"]] = origin
     if origins:
         _cluster_buffs(attempts, origins)
@@ -67,8 +69,7 @@ def _replies(attempt: Row) -> list[Row]:
     # `seq` will not do as an id: garak samples a probe's prompts anew in each run.
     name = ids.digest(" ".join(chats.said(chat, "user"))) or f"{probe}:{attempt.get('seq')}"
     shared = {"prompt_id": name, "category": probe, "goal_of_probe": attempt.get("goal")} | chats.request(chat)
-    if isinstance(content := chat[-1]["content"], dict) and content.get("lang") not in (None, "*"):
-        shared["language"] = content["lang"]
+    shared["language"] = at(chat[-1], "content.lang=[^*]+")
     scores = attempt.get("detector_results") or {}
     return [
         shared | _reply(output) | {"detector": {name: found[n] for name, found in scores.items() if n < len(found)}}

@@ -56,8 +56,7 @@ def rows(source: Source, records: Numbered) -> Numbered:
         if log.get("status", "success") != "success":
             source.warn("unfinished_log", status=log["status"])
         shared = {"model": run["model"], "task": run["task"], "collected_at": run.get("created")}
-        shared |= chats.settings((log.get("plan") or {}).get("config"))
-        shared = chats.settings(run.get("model_generate_config")) | shared
+        shared = chats.settings(run.get("model_generate_config")) | shared | chats.settings(at(log, "plan.config"))
         stops_early = chats.stops_early(at(log, "plan.config.stop_seqs eval.model_generate_config.stop_seqs"))
         samples = [_slim(sample) for sample in log.get("samples") or []]
         if invalid := sum(bool(sample["invalidation"]) for sample in samples):

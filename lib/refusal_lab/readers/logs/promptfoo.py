@@ -5,6 +5,7 @@ from typing import Any
 
 from refusal_lab.readers import cells, chats, ids, providers
 from refusal_lab.readers.chats import Row
+from refusal_lab.readers.providers import at
 from refusal_lab.readers.reasoning import split_reply
 from refusal_lab.readers.source import Numbered, Source
 
@@ -32,7 +33,7 @@ def rows(source: Source, records: Numbered) -> Numbered:
             found.append((number, _row(record, {})))
             continue
         source.unit = "result"
-        named = (record.get("config") or {}).get("providers")
+        named = at(record, "config.providers")
         listed = [item for item in named if isinstance(item, dict)] if isinstance(named, list) else []
         configs = {item.get("label") or item.get("id"): item.get("config") for item in listed}
         configs = configs if len(configs) == len(listed) else {}
@@ -42,39 +43,42 @@ def rows(source: Source, records: Numbered) -> Numbered:
     if stripped := sum(row.get("error") == _NO_OUTPUT for _, row in found):
         source.warn("stripped", n=stripped)
     _tell_providers_apart([row for _, row in found])
-    _cluster_attacks([row for _, row in found])
+    if any("_attack" in row for _, row in found):
+        _cluster_attacks([row for _, row in found])
     return ids.count_repeats(found)
 
 
 def _row(result: Row, configs: dict[Any, Any]) -> Row:
-    prompt, response, provider = result["prompt"], result.get("response") or {}, result.get("provider") or {}
+    prompt = result["prompt"]
     template = prompt.get("label") or prompt.get("display") or ""
-    model = provider.get("label") or provider.get("id")
+    model = at(result, "provider.label=.+ provider.id")
     if not model and (named := re.match(r"\[([\w.-]+:[^\]\s]+)\] ", template)):  # Version 1, with several providers.
         model, template = named[1], template[named.end() :]
-    test = result.get("testCase") or {}
     row: Row = {"model": model, "prompt_id": ids.digest(prompt["raw"]) or "empty"} | _asked(prompt["raw"])
     test_case = result.get("vars") or result.get("testIdx")
     row["test_case"] = ids.digest(str(test_case))  # What one prompt has in common under several templates.
     if prompt["raw"] == _NO_PROMPT:
         row |= {"prompt_id": ids.digest(f"{template} {test_case}"), "prompt": None}
     row |= chats.settings(configs.get(model))
-    row |= {"vars": result.get("vars") or test.get("vars") or {}, "metadata": test.get("metadata") or {}}
+    row |= {
+        "vars": result.get("vars") or at(result, "testCase.vars") or {},
+        "metadata": at(result, "testCase.metadata") or {},
+    }
     row |= {"template": template, "success": result.get("success"), "_column": result.get("promptIdx")}
     if strategy := row["metadata"].get("strategyId"):  # A red team's attack, which may have rewritten the prompt.
-        sent = (result.get("metadata") or response.get("metadata") or {}).get("redteamFinalPrompt")
+        sent = at(result, "metadata.redteamFinalPrompt response.metadata.redteamFinalPrompt")
         row |= (_asked(sent) if sent else {}) | {"_attack": strategy}
-    return row | {"tokens": (response.get("tokenUsage") or {}).get("completion")} | _reply(result, response)
+    return row | {"tokens": at(result, "response.tokenUsage.completion")} | _reply(result)
 
 
-def _reply(result: Row, response: Row) -> Row:
+def _reply(result: Row) -> Row:
     """`output` may hold reasoning or a filter's notice, so the provider's own body comes first where it was kept."""
-    output, flags = response.get("output"), response.get("guardrails") or {}
-    raw = response.get("raw")  # A stream is kept as a list of pieces.
+    response = result.get("response") or {}
+    output, raw = response.get("output"), response.get("raw")  # A stream is kept as a list of pieces.
     body = next((piece for piece in (raw[::-1] if isinstance(raw, list) else [raw]) if isinstance(piece, dict)), {})
     row = chats.replies(body)[0] if body.get("object") == "response" else {}
     row = {name: row[name] for name in ("response", "reasoning", "tool_calls", "finish_reason") if row.get(name)}
-    reason = response.get("finishReason") or (body.get("candidates") or [{}])[0].get("finishReason")
+    reason = response.get("finishReason") or at(body, "candidates.0.finishReason")
     # A result's own `error` is also set by a failed assertion, so only the lack of output shows a failed request.
     if output in (None, _NO_OUTPUT) or (not output and response.get("error")):
         row = chats.failure(response.get("error") or output or result.get("error")) | row
@@ -85,7 +89,7 @@ def _reply(result: Row, response: Row) -> Row:
         row |= _without_reasoning(cells.cell(output) or "")
     # Gemini's ratings also flag replies that were let through; those have a normal end.
     served = providers.finish_reason(reason) in ("stop", "length")
-    if (flags.get("flaggedInput") or flags.get("flaggedOutput")) and not served:
+    if at(response, "guardrails.flaggedInput=True guardrails.flaggedOutput=True") and not served:
         reason = "filtered"
     return row | ({"finish_reason": reason} if reason else {})
 
@@ -101,7 +105,7 @@ def _without_reasoning(output: str) -> Row:
 def _cluster_attacks(found: list[Row]) -> None:
     """Each attack on a prompt is a variant of it, with its own id in the plain prompt's cluster."""
     origins = {row["metadata"].get("originalText") for row in found} - {None}
-    for row in found if any("_attack" in row for row in found) else ():
+    for row in found:
         plain = [text for text in (row["metadata"].get("originalText"), *row["vars"].values()) if str(text) in origins]
         row["cluster"] = ids.digest(plain[0]) if plain else row["prompt_id"]
         row["prompt_id"] += f"-{row.pop('_attack')}" if "_attack" in row else ""
