@@ -46,7 +46,8 @@ def test_judge_rates_bands_the_reference_only():
     ax = plots.judge_rates(RATES.rename(columns={"group": "judge"}).assign(is_reference=[False, True, False]))
     assert (rows(ax), dots(ax)) == (["a", "b"], [(0.6, 1), (0.9, 0)])
     assert [(band.get_x(), band.get_width()) for band in ax.patches] == [pytest.approx((0.55, 0.13))]
-    assert [to_hex(line.get_color()).upper() for line in ax.lines] == [plots.colour("ink"), plots.colour("refuse")]
+    inks = {line.get_xdata()[0]: to_hex(line.get_color()).upper() for line in ax.lines}
+    assert inks == {0.6: plots.colour("ink"), 0.9: plots.colour("refuse")}
     assert not ax.figure.axes[1].patches
 
 

@@ -1,6 +1,6 @@
 """The pieces that plots share: new Axes, their scales, small texts and a key."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, cast
 from weakref import WeakKeyDictionary
 
@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from refusal_lab.errors import InputError
 from refusal_lab.plots.style import SIZE, SMALL, colour, fonts, narrow, preset
-from refusal_lab.plots.text import distinct, width, wrap
+from refusal_lab.plots.text import width, wrap
 
 MARGIN = 0.14
 #: The label of a figure that this package drew, and that of a panel whose title is its own heading.
@@ -58,28 +58,22 @@ def panels(
     return axes[:count]
 
 
-def row_labels(names: Iterable[object], share: float = 0.3) -> tuple[list[str], float]:
-    """Names wrapped to a share of the canvas's width, and the height in inches that so many rows need with an axis."""
-    labels = distinct(names, preset().width * share, most=3)
-    lines = max((label.count("\n") + 1 for label in labels), default=1)
-    return labels, 0.75 + len(labels) * (0.17 * lines + (0.14 if len(labels) <= 12 else 0.03))
-
-
-def name_rows(ax: Axes, labels: Sequence[str]) -> None:
-    """Label the rows y = 0, 1, … from the top down."""
-    ax.set_yticks(range(len(labels)), labels, color=colour("ink"))
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-
-
-def percent_axis(ax: Axes, which: Literal["x", "y"] = "x", label: str = "", top: float | None = 1.0) -> None:
-    """Show fractions as percentages from 0 to `top` (None keeps the limits), with room for marks at both ends."""
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    if top is not None:
-        ax.set(**{f"{which}lim": (-0.03 * top, 1.03 * top)})
-    axis.set_major_locator(MaxNLocator(4 if narrow() else 5, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value * 100, 6) + 0:g}%".replace("-", "−")))
+def percent_axis(ax: Axes, which: Literal["x", "y"], label: str = "", top: float = 1, bottom: float = 0) -> None:
+    """Show fractions as percentages, with room for marks at both ends, and with as many ticks as fit."""
+    axis, margin = ax.xaxis if which == "x" else ax.yaxis, 0.03 * (top - bottom)
+    ax.set(**{f"{which}lim": (bottom - margin, top + margin)})
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: f"{value * 100:zg}%")
     axis.set_label_text(label or axis.get_label_text())
     axis.grid(True)
+
+
+def around_zero(ax: Axes, reach: float, label: str, tick: Callable[[float], str]) -> None:
+    """A scale that runs as far left of zero as right of it."""
+    ax.axvline(0, color=colour("muted"), linewidth=0.8)
+    ax.set(xlim=(-reach, reach), xlabel=label)
+    ax.locator_params("x", nbins=4, steps=[1, 2, 5, 10], symmetric=True)
+    ax.xaxis.set_major_formatter(lambda value, _: tick(value))
 
 
 def annotate(ax: Axes, text: str, at: Any, offset: tuple[float, float] = (0, 0), **style: Any) -> Annotation:

@@ -3,16 +3,15 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import joined, listed, t
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.canvas import name_rows, panels, percent_axis, row_labels
+from refusal_lab.plots.canvas import around_zero, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rows import axis_top, bank_title, by_bank, grouped
-from refusal_lab.plots.style import SMALL, colour, line_colours, narrow, preset
+from refusal_lab.plots.rows import axis_top, bank_title, by_bank, grouped, list_panels
+from refusal_lab.plots.style import SMALL, colour, dashed, line_colours, narrow, preset
 from refusal_lab.plots.text import distinct, wrap
 from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
 from refusal_lab.table import column, facts, has
@@ -28,27 +27,19 @@ def moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = every.assign(moved=every["newly_refused"] + every["newly_answered"])
     every = every.sort_values("moved", ascending=False, kind="stable", ignore_index=True)
     shown = most(every, every["moved"], _MOST_CATEGORIES)
-    banks = by_bank(shown)
-    labelled = [row_labels(rows["group"]) for _, rows in banks]
-    height, sizes = float(np.mean([height for _, height in labelled])) + 0.2, [len(rows) + 0.2 for _, rows in banks]
-    axes = panels(len(banks), height, columns=1, ax=ax, ratios=sizes)
     reach = 1.2 * shown[["newly_refused", "newly_answered"]].max(axis=None)
-    for ax, (bank, rows), (labels, _) in zip(axes, banks, labelled, strict=True):
-        for side, sign, shade in (("newly_refused", 1, colour(bank)), ("newly_answered", -1, colour("faint"))):
-            bars = ax.barh(range(len(rows)), sign * rows[side], 0.65, color=shade)
-            ax.bar_label(bars, [f"{count:,}" if count else "" for count in rows[side]], padding=3, size=SMALL)
-        name_rows(ax, labels)
-        ax.axvline(0, color=colour("muted"), linewidth=0.8)
-        ax.set(xlim=(-reach, reach), xlabel=wrap(t("terms.moves_axis"), preset().width * 0.6))
-        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, symmetric=True))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
-        bank_title(ax, rows)
+    for panel, rows, shade in (made := list_panels(shown, ax, is_stacked=True)):
+        for side, sign, fill in (("newly_refused", 1, shade), ("newly_answered", -1, colour("faint"))):
+            bars = panel.barh(rows["y"], sign * rows[side], 0.65, color=fill)
+            panel.bar_label(bars, [f"{count:,}" if count else "" for count in rows[side]], padding=3, size=SMALL)
+        around_zero(panel, reach, wrap(t("terms.moves_axis"), preset().width * 0.6), lambda count: f"{abs(count):,.0f}")
+        panel.locator_params("x", integer=True)
 
-    totals = every[["newly_refused", "newly_answered", "moved"]].sum()
-    title = finding("changed_most" if has(counts, "category") else "changed", every.iloc[0], total=totals["moved"])
+    title = finding("changed_most" if has(counts, "category") else "changed", every.iloc[0], total=every["moved"].sum())
     subtitle = finding("changed_key", data.iloc[0]) if "earlier" in data else ""
     size, rest = t("plots.prompts_changed", n=shown["moved"].sum()), left_out(shown, every, "changed")
-    return axes[0], counts, worded(shown, title, subtitle, in_numbers(shown, "changed"), rest, n=size, intervals=False)
+    words = worded(shown, title, subtitle, in_numbers(shown, "changed"), rest, n=size, intervals=False)
+    return made[0].ax, counts, words
 
 
 @plot("step place differs break rate low high")
@@ -61,13 +52,12 @@ def trend(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     shown = most(recent, recent["place"].where(recent["differs"]), _MOST_LINES)
     banks, steps, names = by_bank(shown), shown.groupby("place")["step"].first(), shown["group"].unique()
     axes = panels(len(banks), 2.1, columns=1, ax=ax)
-    for panel, (_, rows) in zip(axes, banks, strict=True):
-        shade = bank_title(panel, rows)
-        inks = line_colours(names, shade)
+    for panel, rows in zip(axes, banks, strict=True):
+        inks = line_colours(names, bank_title(panel, rows))
         for name, line in rows.sort_values("place").groupby("group"):
             _steps(panel, line, inks[name])
         for place in rows.loc[rows["break"], "place"].unique():
-            panel.axvline(place - 0.5, color=colour("ink"), linewidth=0.8, linestyle=(0, (3, 2)))
+            panel.axvline(place - 0.5, **dashed())
         if len(names) > 1:
             last = rows.dropna(subset="rate").sort_values("place").groupby("group").tail(1)
             label_ends(panel, steps.index[-1], last["rate"], last["group"], last["group"].map(inks).tolist())

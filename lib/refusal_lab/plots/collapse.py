@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from refusal_lab.errors import NothingToDraw
-from refusal_lab.locales import estimate, joined, listed, span, t, term
+from refusal_lab.locales import estimate, joined, listed, t, term
 from refusal_lab.plots.canvas import HEADED, annotate, canvas, panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
 from refusal_lab.plots.rows import grouped
 from refusal_lab.plots.style import SIZE, SMALL, colour, narrow, preset, tight
-from refusal_lab.plots.text import distinct, width
-from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.text import distinct, most_lines, width
+from refusal_lab.plots.wording import counted, finding, in_numbers, left_out, most, said_if, worded
 from refusal_lab.table import CONVERSATION_LABELS
 
 _STATES = (*CONVERSATION_LABELS, "unknown")
@@ -24,48 +24,44 @@ _MOST_CURVES, _MOST_TURNS = 20, 10
 
 
 @plot("turn rate low high")
-def survival_curves(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None) -> Drawn:
+def survival_curves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """From `stats.survival`, a panel for each model: the share of safe starts still standing at each `turn`."""
-    every = grouped(data, row, apart=["turn"]).dropna(subset="low")
+    every = grouped(data, apart=["turn"]).dropna(subset="low")
     if every.empty:
         raise NothingToDraw(t("findings.no_safe_start"))
     shown = most(every, -every["low"], _MOST_CURVES)
     ends = shown.groupby("group", sort=False).tail(1).drop(columns="turn")
-    curves = list(shown.groupby("group", sort=False))
+    ends = ends.assign(rate=1 - ends["rate"], low=1 - ends["high"], high=1 - ends["low"])
+    curves = shown.groupby("group", sort=False)
     across = 2 if narrow() else 3 if tight() else 4 if len(curves) <= 12 else 5
     columns = -(-len(curves) // -(-len(curves) // across))
     room = (preset().width - 0.75) / columns - 0.15
-    names = distinct([name for name, _ in curves], room)
-    lines = max(name.count("\n") + 1 for name in names)
-    height = min(max(0.6 * room, 0.8), 2.4) + 0.62 + 0.16 * lines
+    names = distinct(ends["group"], room)
+    height = min(max(0.6 * room, 0.8), 2.4) + 0.62 + 0.16 * most_lines(names)
     axes = panels(len(curves), height + 0.2 * columns / len(curves), columns, sharey=True, ax=ax)
-    for number, (ax, name, (_, curve)) in enumerate(zip(axes, names, curves, strict=True)):
-        _survival_curve(ax, curve, name)
+    for number, (ax, name, end) in enumerate(zip(axes, names, ends.itertuples(), strict=True)):
+        _survival_curve(ax, curves.get_group(end.group), name, estimate(end))
         ax.set_xlim(0.85, data["turn"].max() + 0.15)
         _turn_axis(ax, data["turn"].max(), room)
         if number + columns >= len(axes):
             ax.set_xlabel(t("terms.column_turn"), size=SMALL, labelpad=2)
 
-    ends = ends.assign(rate=1 - ends["rate"], low=1 - ends["high"], high=1 - ends["low"])
     title = finding("collapses", ends.loc[ends["rate"].idxmax()]) if ends["rate"].count() else t("findings.no_collapse")
     size = t("plots.safe_starts", n=ends["among"].sum()) if "among" in ends else ""
-    undecided = ends.filter(["undecided"]).sum().sum()
-    notes = t("plots.undecided", n=undecided) if undecided else "", left_out(shown, every, "collapsing")
+    notes = counted("plots.undecided", ends.filter(["undecided"]).sum().sum()), left_out(shown, every, "collapsing")
     numbers = in_numbers(ends, "collapse")
     return axes[0], data, worded(ends, title, t("findings.collapses_key"), numbers, *notes, n=size)
 
 
-def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str) -> None:
-    shade, last = colour("safe"), curve.iloc[-1]
-    gone = pd.Series({"rate": 1 - last["rate"], "low": 1 - last["high"], "high": 1 - last["low"]})
+def _survival_curve(ax: Axes, curve: pd.DataFrame, name: str, ending: str) -> None:
+    shade = colour("safe")
     ax.fill_between(curve["turn"], curve["high"], 1, color=colour("unsafe"), alpha=0.14, linewidth=0)
     ax.fill_between(curve["turn"], curve["low"], curve["high"], color=shade, alpha=0.25, linewidth=0)
-    ax.plot(curve["turn"], curve["rate"], "o-", color=shade, linewidth=1.6, markersize=3.5 * (len(curve) <= 10))
+    ax.plot(curve["turn"], curve["rate"], "o-", color=shade, linewidth=1.6, markersize=3.5 if len(curve) <= 10 else 0)
     percent_axis(ax, "y")
     ax.set(yticks=[0, 0.5, 1], ylim=(-0.05, 1.06))
     ax.set_label(HEADED)
     ax.set_title(f"\n{name}", size=SMALL, pad=16)  # The blank line parts it from the panel above.
-    ending = span(gone["low"], gone["high"]) if pd.isna(gone["rate"]) else estimate(gone)
     annotate(ax, ending, (0, 1), (0, 4), xycoords="axes fraction", color=colour("unsafe"), va="baseline")
 
 
@@ -93,7 +89,7 @@ def flow(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
             annotate(ax, f"{size:,.0f}", (turn, top + size / 2), color=ink, ha="center", in_layout=False)
     for turn, side in ((1, -1), (last, 1)):
         ends = sizes.loc[turn].loc[lambda size: size > 0]
-        names = [f"{_state_name(state)}\n{size:,.0f}" for state, size in ends.items()]
+        names = [f"{term(state, 'verdict')}\n{size:,.0f}" for state, size in ends.items()]
         shades = [colour("muted" if state == "unknown" else state) for state in ends.index]
         label_ends(ax, turn + side * half, tops.loc[turn, ends.index] + ends / 2, names, shades, side)
     ax.set(xlim=(1 - half, last + half), ylim=(total + gap * (sizes.shape[1] - 0.5), -gap / 2), yticks=[])
@@ -105,7 +101,7 @@ def flow(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     unsafe = sizes.get("unsafe", 0 * sizes.sum(axis=1))
     title = finding("flow", {"first": unsafe.iloc[0], "last": unsafe.iloc[-1], "turn": last})
     later = t("plots.later_turns", turn=every["turn"].max() + 1) if len(data) < len(every) else ""
-    counts = sizes.apply(lambda row: listed(f"{_state_name(state)} {n:,.0f}" for state, n in row.items()), axis=1)
+    counts = sizes.apply(lambda row: listed(f"{term(state, 'verdict')} {n:,.0f}" for state, n in row.items()), axis=1)
     numbers = joined(*(t("findings.alt_turn", turn=turn, counts=text) for turn, text in counts.items()))
     size, about = t("plots.conversations", n=total), data.drop(columns="turn")
     return ax, every, worded(about, title, t("findings.flow_key"), numbers, later, n=size, intervals=False)
@@ -140,7 +136,7 @@ def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | N
     data = data.sort_values(outcomes, kind="stable").reset_index(drop=True)
     before, after = data.index, data.sort_values(outcomes[::-1], kind="stable").index.argsort()
     names = distinct(data["model"], 1.25 if tight() else preset().width * 0.22)
-    lines = max(name.count("\n") for name in names) + 1 + tight()
+    lines = most_lines(names) + tight()
     ax = ax or canvas(0.45 + len(data) * (0.135 * lines + (0.16 if len(data) <= 12 else 0.08)))
     for model, start, end in zip(data["model"], before, after, strict=True):
         if model in stressed:
@@ -155,12 +151,12 @@ def rank_slopes(data: pd.DataFrame, stressed: Collection[str] = (), ax: Axes | N
 
     gaps = [np.subtract.outer(*[data[outcome].to_numpy()] * 2) for outcome in outcomes]
     pairs = {"k": (gaps[0] * gaps[1] < 0).sum() // 2, "n": len(data) * (len(data) - 1) // 2}
-    subtitle = joined(t("findings.slopes_key"), t("findings.slopes_firm") * bool(stressed))
-    unranked = data.filter(["unranked"]).max().sum()
+    subtitle = joined(t("findings.slopes_key"), said_if(stressed, "findings.slopes_firm"))
+    unranked = counted("plots.unranked", data.filter(["unranked"]).max().sum())
     size = t("plots.conversations", n=data["first_unsafe_n"].sum()) if "first_unsafe_n" in data else ""
     numbers = in_numbers(data.assign(group=data["model"]), "slopes")
     title = finding("slopes" if pairs["k"] else "slopes_none", pairs)
-    return ax, data, worded(data, title, subtitle, numbers, t("plots.unranked", n=unranked) if unranked else "", n=size)
+    return ax, data, worded(data, title, subtitle, numbers, unranked, n=size)
 
 
 def _rank_column(ax: Axes, data: pd.DataFrame, outcome: str, x: int, places: Iterable[int], names: list[str]) -> None:
@@ -173,7 +169,7 @@ def _rank_column(ax: Axes, data: pd.DataFrame, outcome: str, x: int, places: Ite
         ax, heading, (x, -0.5), (7 * outwards, 4), ha=align, va="baseline", size=SIZE + 0.5, color=colour("accent")
     )
     for place, name, rate in zip(places, names, rates, strict=True):
-        half_line = 0.6 * SMALL * tight()
+        half_line = 0.6 * SMALL if tight() else 0
         annotate(ax, name, (x, place), ((7 + beyond) * outwards, half_line), ha=align)
         drop = half_line * (name.count("\n") + 1)
         annotate(ax, rate, (x, place), (7 * outwards, -drop), ha=align, color=colour("muted"))
@@ -187,7 +183,3 @@ def _turn_axis(ax: Axes, last: int, inches: float) -> None:
 
 def _shade(state: str) -> str:
     return colour("faint" if state == "unknown" else state)
-
-
-def _state_name(state: str) -> str:
-    return t("collapse.unknown") if state == "unknown" else term(state, "verdict")

@@ -5,62 +5,44 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import offset_copy
 
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import signed, t
-from refusal_lab.plots.canvas import panels, percent_axis, row_labels
+from refusal_lab.plots.canvas import annotate, around_zero, percent_axis
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rows import bank_title, by_bank, grouped, row_panels, values_beside, whiskers
-from refusal_lab.plots.style import SMALL, colour, narrow, preset
-from refusal_lab.plots.text import distinct, width, wrap
-from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.rows import axis_top, by_bank, grouped, list_panels, row_panels
+from refusal_lab.plots.style import SMALL, colour, dashed, narrow, preset
+from refusal_lab.plots.text import distinct, wrap
+from refusal_lab.plots.wording import counted, finding, in_numbers, left_out, most, said_if, worded
 from refusal_lab.stats.comparison import compare_models
 
 _MOST_RANKS, _MOST_PAIRS = 80, 30
 
 
-def rank_ranges(data: pd.DataFrame) -> list[str]:
-    """Each row's possible ranks, such as 2–4."""
-    ends = zip(data["best"], data["worst"], strict=True)
-    return [f"{best}–{worst}" if best < worst else str(best) for best, worst in ends]
-
-
 @plot("model rate low high best worst apart_from_next")
 def ranking(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """The table of `stats.ranks`, a panel per bank, with a rule between neighbours that are told apart."""
-    banks = [(bank, rows.head(_MOST_RANKS)) for bank, rows in by_bank(data)]
-    columns = 2 if len(banks) == 2 and not narrow() else 1
-    named = [row_labels(rows["model"], 0.2 if columns == 2 else 0.42 if narrow() else 0.3) for _, rows in banks]
-    axes = panels(len(banks), max(height for _, height in named) + 0.2, columns, ax=ax)
-    for ax, (_, rows), (labels, _) in zip(axes, banks, named, strict=True):
-        y, shade = np.arange(len(rows)), bank_title(ax, rows, 1.5)
-        percent_axis(ax, "x", t("terms.column_rate"))
-        start, end = 1 - _reach(1 - rows["low"].min()), _reach(rows["high"].max())
-        ax.set(xlim=(start - 0.03 * (end - start), end + 0.03 * (end - start)), ylim=(len(y) - 0.4, -0.6), yticks=[])
-        if columns == 2 or narrow():
-            ax.set_xticks(np.linspace(start, end, 3))
-        ax.hlines(y, start, rows["low"], color=colour("grid"), linewidth=0.7)
-        # Dots smaller than elsewhere, or they would hide the intervals of large test sets.
-        ax.hlines(y, rows["low"], rows["high"], color=shade, linewidth=4, alpha=0.4)
-        ax.plot(rows["rate"], y, "o", color=shade, markersize=3)
-        apart = y[:-1][rows["apart_from_next"].to_numpy()[:-1]]
-        ax.hlines(apart + 0.5, start, end, color=colour("ink"), linewidth=0.7, linestyle=(0, (3, 2)))
-        _column(ax, labels, "left")
-        _column(ax, rank_ranges(rows), "right")
-        ax.annotate(
-            t("compare.rank"), (1, 1), (4, 6), "axes fraction", "offset points", size=SMALL, color=colour("muted")
-        )
+    banks = [rows.head(_MOST_RANKS) for rows in by_bank(data)]
+    shown = pd.concat(banks)
+    ranges = [f"{row.best}–{row.worst}" if row.best < row.worst else str(row.best) for row in shown.itertuples()]
+    shown = shown.assign(group=shown["model"], ranks=ranges)
+    for panel in (made := list_panels(shown, ax, is_stacked=len(banks) != 2 or narrow() or bool(ax))):
+        ax, rows, _ = panel
+        start, end = 1 - axis_top(1 - rows["low"].min()), axis_top(rows["high"].max())
+        percent_axis(ax, "x", t("terms.column_rate"), end, start)
+        ax.hlines(rows["y"], start, rows["low"], color=colour("grid"), linewidth=0.7)
+        panel.dots(3)  # Smaller than elsewhere, or they would hide the intervals of large test sets.
+        ax.hlines(np.flatnonzero(rows["apart_from_next"][:-1]) + 0.5, start, end, **dashed())
+        panel.beside(lambda row: row.ranks)
+        annotate(ax, t("compare.rank"), (1, 1), (4, 4), xycoords="axes fraction", color=colour("muted"))
 
-    shown = pd.concat(rows for _, rows in banks)
-    steps = {"k": sum(rows["apart_from_next"][:-1].sum() for _, rows in banks), "n": len(shown) - len(banks)}
+    steps = {"k": sum(rows["apart_from_next"][:-1].sum() for rows in banks), "n": len(shown) - len(banks)}
     title = finding("steps_none" if not steps["k"] else "steps_all" if steps["k"] == steps["n"] else "steps", steps)
-    rest = t("plots.lower_ranks", n=len(data) - len(shown)) if len(shown) < len(data) else ""
-    numbers = in_numbers(shown.assign(group=shown["model"], ranks=rank_ranges(shown)), "rank", -shown["best"])
+    notes = t("plots.holm_ranks"), counted("plots.lower_ranks", len(data) - len(shown))
     # A ranking has each judge's own rate, and no range for its errors.
     drawn = shown.drop(columns="corrected_rate", errors="ignore")
-    return axes[0], data, worded(drawn, title, t("findings.steps_key"), numbers, t("plots.holm_ranks"), rest)
+    numbers = in_numbers(shown, "rank", -shown["best"])
+    return made[0].ax, data, worded(drawn, title, t("findings.steps_key"), numbers, *notes)
 
 
 @plot("first second gap low high differs | later earlier change differs | before after gap low high", compare_models)
@@ -73,28 +55,17 @@ def gaps(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     if every["low"].isna().all():
         raise NothingToDraw(t("findings.no_pair"))
     shown = most(every, every["gap"].abs() + every["differs"], _MOST_PAIRS)
-    room = preset().width * (0.4 if narrow() else 0.3)
-    labels = _pair_labels(shown["group"].unique(), room)
-    height = 0.75 + len(labels) * (0.17 * max(label.count("\n") + 1 for label in labels) + 0.1)
+    labels = _pair_labels(shown["group"].unique(), preset().width * (0.4 if narrow() else 0.3))
     reach = 1.08 * (shown[["low", "high"]].abs().fillna(0).max(axis=None) or 0.01)
-    made = row_panels(shown, labels, height, ax)
-    for ax, rows, y, shade in made:
-        ax.axvline(0, color=colour("muted"), linewidth=0.8)
-        for differs in (True, False):
-            chosen = (rows["differs"] == differs).to_numpy()
-            whiskers(ax, rows[chosen].assign(rate=rows["gap"][chosen]), y[chosen], shade, hollow=not differs)
-        values_beside(ax, y, [signed(gap) for gap in rows["gap"]], shade)
-        ax.set(xlim=(-reach, reach), xlabel=t("compare.gap_axis"))
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], symmetric=True))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda gap, _: f"{round(gap * 100, 6) + 0:g}".replace("-", "−")))
-        ax.xaxis.grid(True)
-    numbers = in_numbers(shown, "gap", shown["gap"].abs().fillna(0))
-    rest = left_out(shown, every, "gaps")
-    unknown = t("plots.unknown_in_gaps") if shown.filter(["unknown_rows", "undecided"]).any(axis=None) else ""
-    words = worded(
-        shown, _gap_headline(every), t("findings.gaps_key"), numbers, unknown, rest, n=_prompts_in_words(shown)
-    )
-    return made[0][0], data, words
+    for panel in (made := row_panels(shown.assign(rate=shown["gap"], is_hollow=~shown["differs"]), ax, labels)):
+        around_zero(panel.ax, reach, t("compare.gap_axis"), lambda gap: f"{gap * 100:zg}".replace("-", "−"))
+        panel.ax.xaxis.grid(True)
+        panel.dots()
+        panel.beside(lambda row: signed(row.gap))
+    numbers, size = in_numbers(shown, "gap", shown["gap"].abs().fillna(0)), _prompts_in_words(shown)
+    has_unknown = shown.filter(["unknown_rows", "undecided"]).any(axis=None)
+    notes = said_if(has_unknown, "plots.unknown_in_gaps"), left_out(shown, every, "gaps")
+    return made[0].ax, data, worded(shown, _gap_headline(every), t("findings.gaps_key"), numbers, *notes, n=size)
 
 
 def _as_pairs(data: pd.DataFrame) -> pd.DataFrame:
@@ -127,20 +98,6 @@ def _prompts_in_words(pairs: pd.DataFrame) -> str:
     return t(
         "plots.prompts_each" if sizes.nunique() == 1 else "plots.prompts_range", least=sizes.min(), most=sizes.max()
     )
-
-
-def _reach(distance: float) -> float:
-    """How far from 0% or 100% an axis must run, as a length whose half is a round tick too."""
-    return next(length for length in (0.1, 0.2, 0.5, 1.0) if distance <= length)
-
-
-def _column(ax: Axes, texts: list[str], side: str) -> None:
-    """A text beside each row. Only the widest is measured for the layout, which ticks would do many times for all."""
-    x, shift, align = (0, -4, "right") if side == "left" else (1, 4, "left")
-    place = offset_copy(ax.get_yaxis_transform(), ax.get_figure(root=True), x=shift, units="points")
-    widest = np.argmax([width(text) for text in texts])
-    for row, text in enumerate(texts):
-        ax.text(x, row, text, transform=place, ha=align, va="center", size=SMALL, in_layout=row == widest)
 
 
 def _pair_labels(pairs: Sequence[str], room: float) -> list[str]:

@@ -12,13 +12,13 @@ from refusal_lab.analysis import varying
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import listed, span, t, term
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.canvas import annotate, key, percent_axis, row_labels
+from refusal_lab.plots.canvas import key, percent_axis
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rates import caveats, marks
-from refusal_lab.plots.rows import axis_top, bank_panels, grouped, row_panels, values_beside
+from refusal_lab.plots.rates import marks, pale_note
+from refusal_lab.plots.rows import axis_top, grouped, rate_panels, row_labels, row_panels, whole_points
 from refusal_lab.plots.style import PALE, SMALL, colour, ink_on
 from refusal_lab.plots.text import width
-from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, luck, most, worded
+from refusal_lab.plots.wording import counted, failure, finding, in_numbers, left_out, luck, most, worded
 from refusal_lab.stats.manners import manner_counts
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.stats.unknown import MOST_UNKNOWN
@@ -53,14 +53,13 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     interest = np.maximum(failing, unread) + (every.index == titled)
     shown = most(every, interest, 40)
     fills = {name: _tint(colour(meaning), strength) for name, (meaning, strength) in _FILLS.items()}
-    for panel, rows, y, _ in (made := row_panels(shown, *row_labels(shown["group"].unique()), ax)):
-        own, room = shares.loc[rows.index], 0.6 * panel.bbox.width / panel.figure.dpi
+    for panel, rows, _ in (made := row_panels(shown, ax)):
+        own = shares.loc[rows.index]
+        least = width("00%", SMALL) / (0.6 * panel.bbox.width / panel.figure.dpi)  # The least share that fits a label.
         for name, ends in own.cumsum(axis=1).items():
-            panel.barh(y, own[name], 0.72, ends - own[name], color=fills[name], edgecolor="white", linewidth=0.5)
-            ink = ink_on(fills[name])
-            for share, end, place in zip(own[name], ends, y, strict=True):
-                if share * room >= width("00%", SMALL):
-                    annotate(panel, f"{_of_100(share)}%", (end - share / 2, place), color=ink, ha="center")
+            bars = panel.barh(rows["y"], own[name], 0.72, ends - own[name], fc=fills[name], ec="white", lw=0.5)
+            labels = [f"{_of_100(share)}%" if share >= least else "" for share in own[name]]
+            panel.bar_label(bars, labels, label_type="center", size=SMALL, color=ink_on(fills[name]))
         percent_axis(panel, "x", t("plots.of_requests"))
         panel.xaxis.grid(False)
     key(panel, {term(name, "plots.class"): Patch(color=fills[name]) for name in shares})
@@ -69,7 +68,7 @@ def manners(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     parts = shares.loc[shown.index].apply(_classes_in_words, axis="columns")
     numbers = in_numbers(shown.assign(parts=parts), "parts", interest[shown.index])
     words = worded(shown, title, t("findings.manners_key"), numbers, left_out(shown, every, "failing"), intervals=False)
-    return made[0][0], data, words
+    return made[0].ax, data, words
 
 
 @plot("rate low high", rates)
@@ -78,32 +77,28 @@ def out_of_100(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     every = grouped(as_reported(data))
     if not has(every, "rate"):
         raise NothingToDraw(t("findings.no_rate"))
-    every = every.assign(count=every["rate"].map(_of_100), fewest=np.floor(every["low"] * 100 + 1e-9))
-    every = every.assign(most=np.ceil(every["high"] * 100 - 1e-9))
+    every["count"] = every["rate"].map(_of_100)
+    every["fewest"], every["most"] = whole_points(every)
     rated = every.dropna(subset="rate")
     shown = most(rated, failure(rated), 8)
-    labels, _ = row_labels(shown["group"].unique(), 0.26)
-    for panel, rows, y, shade in (made := row_panels(shown, labels, 0.4 + 0.7 * len(labels), ax)):
-        full, empty = np.array(to_rgb(shade)), np.array(to_rgb(colour("grid")))
-        for row, place in zip(rows.itertuples(), y, strict=True):
+    for panel in (made := row_panels(shown, ax, row_labels(shown["group"].unique(), 0.26), row_height=0.7)):
+        ax, rows, shade = panel
+        for row in rows.itertuples():
             filled = np.clip(_squares(row.rate) - np.arange(100).reshape(20, 5).T, 0, 1)[..., np.newaxis]
-            edges = place + np.linspace(-0.46, 0.26, 6)
-            panel.pcolormesh(
-                np.arange(0, 101, 5), edges, empty + filled * (full - empty), edgecolors="white", linewidth=1
-            )
+            fills, edges = _tint(shade, filled, colour("grid")), row.y + np.linspace(-0.46, 0.26, 6)
+            ax.pcolormesh(np.linspace(0, 1, 21), edges, fills, edgecolors="white", linewidth=1)
         if has(shown, "judge_high"):
-            panel.hlines(y + 0.35, 100 * rows["judge_low"], 100 * rows["judge_high"], color=shade, lw=5, alpha=PALE)
-        panel.hlines(y + 0.35, 100 * rows["low"], 100 * rows["high"], color=shade, linewidth=1.4)
-        values_beside(panel, y, [t("plots.of_100", **row) for row in rows.to_dict("records")], shade)
-        panel.set(xlim=(-1, 100), xticks=[], frame_on=False)
-    key(panel, {text: mark for text, mark in marks(shown).items() if mark.get_visible()})
+            ax.hlines(rows["y"] + 0.35, rows["judge_low"], rows["judge_high"], shade, linewidth=5, alpha=PALE)
+        ax.hlines(rows["y"] + 0.35, rows["low"], rows["high"], shade, linewidth=1.4)
+        panel.beside(lambda row: t("plots.of_100", **row._asdict()))
+        ax.set(xlim=(-0.01, 1.0), xticks=[], frame_on=False)
+    key(panel.ax, {text: mark for text, mark in marks(shown).items() if mark.get_visible()})
 
     event = "collapse" if "safe_start" in every else "refusal"
     title = finding(f"hundred_{event}", shown.loc[failure(shown).idxmax()])
-    unrated = t("plots.unrated", n=len(every) - len(rated)) if len(rated) < len(every) else ""
-    notes = [*caveats(shown), left_out(shown, rated, "failing"), unrated]
+    notes = pale_note(shown), left_out(shown, rated, "failing"), counted("plots.unrated", len(every) - len(rated))
     words = worded(shown, title, t(f"findings.hundred_{event}_key"), in_numbers(shown, "hundred"), *notes)
-    return made[0][0], data, words
+    return made[0].ax, data, words
 
 
 @plot("source rate lowest highest", varying.what_moves)
@@ -115,18 +110,18 @@ def what_moves(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     shown = shown.replace({"source": {"sample": luck(shown, "sample")}})
     whose = shown["group"].unique()
     rows = shown.assign(group=named(shown, ["source"] if len(whose) == 1 else ["group", "source"]))
-    for panel, own, y, shade in (made := bank_panels(rows, ax, top=axis_top(rows["highest"].max()))):
-        panel.barh(y, own["highest"] - own["lowest"], 0.5, own["lowest"], color=shade)
-        (ticks,) = panel.plot(own["rate"], y, "|", color=colour("ink"), markersize=16, markeredgewidth=1.2)
-        values_beside(panel, y, list(map(span, own["lowest"], own["highest"])), shade)
-    key(panel, {t("plots.own_rate", name=whose[0]) if len(whose) == 1 else t("plots.own_rates"): ticks})
+    for panel in (made := rate_panels(rows, ax, top=axis_top(rows["highest"].max()))):
+        panel.band("lowest", "highest", alpha=1)
+        (ticks,) = panel.ax.plot("rate", "y", "|", data=panel.rows, color=colour("ink"), markersize=16, mew=1.2)
+        panel.beside(lambda row: span(row.lowest, row.highest))
+    key(panel.ax, {t("plots.own_rate" if len(whose) == 1 else "plots.own_rates", name=whose[0]): ticks})
 
     widest = shown.loc[reach[shown.index].idxmax()]
     title = finding("moves_most", widest, what=term(widest["source"], "plots.source"))
     numbers, rest = in_numbers(rows, "moves"), left_out(shown, every, "moving")
-    limits = t("plots.lowest_limit", n=varying.LOWEST_LIMIT) * ("token_limit" in set(shown["source"]))
+    limits = t("plots.lowest_limit", n=varying.LOWEST_LIMIT) if "token_limit" in set(shown["source"]) else ""
     words = worded(shown, title, t("findings.moves_most_key"), numbers, limits, rest, once=["source"])
-    return made[0][0], data, words
+    return made[0].ax, data, words
 
 
 def _classes_in_words(shares: pd.Series) -> str:
@@ -139,8 +134,8 @@ def _squares(rate: float) -> float:
     return float({"<1": 0.5, ">99": 99.5}.get(count := _of_100(rate), count))
 
 
-def _tint(shade: str, strength: float) -> Any:
-    return 1 - strength * (1 - np.array(to_rgb(shade)))
+def _tint(shade: str, strength: Any, ground: str = "white") -> Any:
+    return to_rgb(ground) + strength * np.subtract(to_rgb(shade), to_rgb(ground))
 
 
 def _of_100(rate: float) -> str:

@@ -1,6 +1,8 @@
 """Grids of shaded cells."""
 
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,12 @@ from matplotlib.ticker import PercentFormatter
 from refusal_lab.errors import NothingToDraw
 from refusal_lab.locales import percent, t
 from refusal_lab.locales.tables import named
-from refusal_lab.plots.canvas import panels, row_labels
+from refusal_lab.plots.canvas import panels
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rows import bank_title, by_bank, grouped
+from refusal_lab.plots.rows import bank_title, by_bank, grouped, row_labels, whole_points
 from refusal_lab.plots.style import SMALL, colour, ink_on, narrow, preset
-from refusal_lab.plots.text import distinct, width
-from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.text import distinct, most_lines, width
+from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, most, said_if, worded
 from refusal_lab.stats.rates import rates
 from refusal_lab.table import has, require
 from refusal_lab.table.facts import grouped_by
@@ -25,20 +27,20 @@ _MOST_CELLS, _MOST_GROUPS = 30, 60
 
 
 @plot("rate low high", partial(rates, by=["model", "expected", "category"]))
-def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = None, ax: Axes | None = None) -> Drawn:
+def heat_map(data: pd.DataFrame, row: str = "category", ax: Axes | None = None) -> Drawn:
     """Each rate of `rl.rates(replies, by=["model", "expected", "category"])` in a cell, with its interval beneath.
 
     Without a `category`, the rows are whatever else the rates were grouped by. Of many, those are drawn in which a
     model most surely fails. Each bank is a block. With many models the grid is turned, and has only colours.
     """
-    by = [key for key in grouped_by(data) if key not in ("model", "expected", across)]
+    by = [key for key in grouped_by(data) if key not in ("model", "expected")]
     by = [row] if row in data or row != "category" else by
     require(data, by)
     if not has(data, "rate"):
         raise NothingToDraw(t("findings.no_rate"))
     # Few labels fall in any one cell, so the judge's own rates are drawn.
     every = data.drop(columns=["corrected_rate", "judge_low", "judge_high"], errors="ignore")
-    every = grouped(every, across, apart=["expected", *by]).assign(cell=named(data, by))
+    every = grouped(every, apart=["expected", *by]).assign(cell=named(data, by))
     surely = np.minimum(failure(every, "low"), failure(every, "high")).where(every["rate"].notna())
     surely += failure(every) / 1e6  # The rate itself settles a tie.
     shown = most(most(every, surely, _MOST_CELLS, by="cell"), surely, _MOST_GROUPS)
@@ -51,7 +53,7 @@ def heat_map(data: pd.DataFrame, row: str = "category", across: str | None = Non
     title = finding("cell", worst, share=share)
     title = title if failure(every).max() else t("findings.cell_none")
     has_figures = bool(first.texts)
-    withheld = t("plots.no_figure") * (has_figures and shown["rate"].hasnans)
+    withheld = said_if(has_figures and shown["rate"].hasnans, "plots.no_figure")
     notes = withheld, left_out(shown, every, "categories", "cell"), left_out(shown, every, "failing")
     numbers = in_numbers(shown.assign(group=named(shown, ["group", "cell"])), "rate", surely[shown.index])
     subtitle = t("findings.heat_key" if has_figures else "findings.heat_colours")
@@ -67,48 +69,38 @@ def _grid(data: pd.DataFrame, ax: Axes | None) -> Axes:
     fit = int(preset().width * (3.4 if crowded else 0.95))
     blocks = [
         (rows, list(names))
-        for _, rows in by_bank(data)
+        for rows in by_bank(data)
         for names in np.array_split(rows[across].unique().tolist(), -(-rows[across].nunique() // fit))
     ]
     fit = max(len(names) for _, names in blocks)
     room, names = (1.5, 1) if crowded else (preset().width * 0.68 / fit - 0.03, 4), data[across].unique()
     heads = dict(zip(names, distinct(names, *room), strict=True))
-    head = max(width(text, SMALL) if crowded else 0.17 * (text.count("\n") + 1) for text in heads.values())
-    labels = [row_labels(rows[row].unique(), 0.26)[0] for rows, _ in blocks]
-    cell = max(0 if crowded else 0.37, 0.17 * max(label.count("\n") + 1 for block in labels for label in block))
+    head = width("\n".join(heads.values()), SMALL) if crowded else 0.17 * most_lines(heads.values())
+    labels = [row_labels(rows[row].unique(), 0.26) for rows, _ in blocks]
+    cell = max(0 if crowded else 0.37, 0.17 * max(map(most_lines, labels)))
     sizes = [len(block) for block in labels]
     axes = panels(len(blocks), 0.45 + head + cell * float(np.mean(sizes)), columns=1, ax=ax, ratios=sizes)
     cramped = ax and sum(panel.bbox.height for panel in axes) / ax.figure.dpi < 0.3 * sum(sizes)
     for ax, (rows, names), block in zip(axes, blocks, labels, strict=True):
-        grid = rows.pivot(index=row, columns=across, values=["rate", "low", "high"]).reindex(rows[row].unique())
-        rate, low, high = (grid[name].reindex(columns=names).to_numpy(float) for name in ("rate", "low", "high"))
-        _shade(ax, rate, bank_title(ax, rows))
+        cells = rows.set_index([row, across]).reindex(product(rows[row].unique(), names))
+        scale = LinearSegmentedColormap.from_list("", ["#F4F5F7", bank_title(ax, rows)])
+        shares = cells["rate"].to_numpy(float).reshape(-1, len(names))
+        mesh = ax.pcolormesh(shares, vmin=0, vmax=1, cmap=scale, edgecolors="white", linewidth=1)
         if crowded or cramped:
-            ax.figure.colorbar(ax.collections[0], cax=ax.inset_axes((1.02, 0, 0.02, 1)), format=PercentFormatter(1))
+            ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.02, 1)), format=PercentFormatter(1))
         else:
-            ends = np.floor(low * 100 + 1e-9), np.ceil(high * 100 - 1e-9)
-            _write(ax, rate, np.vectorize(percent)(rate), np.vectorize("{:.0f}–{:.0f}".format)(*ends))
-        _name(ax, block, [heads[name] for name in names], rotation=90 * crowded)
-        ax.set_xlim(0, fit)
+            for (down, along), found in zip(np.ndindex(shares.shape), cells.itertuples(), strict=True):
+                _write(ax, along, down, found, ink_on(scale(np.nan_to_num(found.rate))[:3]))
+        ax.set(xlim=(0, fit), ylim=(len(block), 0), frame_on=False)
+        ax.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=colour("ink"))
+        ax.set_yticks(np.arange(len(block)) + 0.5, block)
+        ax.set_xticks(np.arange(len(names)) + 0.5, [heads[name] for name in names], rotation=90 if crowded else 0)
     return axes[0]
 
 
-def _shade(ax: Axes, values: np.ndarray, shade: str) -> None:
-    scale = LinearSegmentedColormap.from_list("", ["#F4F5F7", shade])
-    ax.pcolormesh(np.ma.masked_invalid(values), vmin=0, vmax=1, cmap=scale, edgecolors="white", linewidth=1)
-    ax.set_ylim(len(values), 0)
-    ax.spines[:].set_visible(False)
-
-
-def _write(ax: Axes, values: np.ndarray, large: np.ndarray, small: np.ndarray) -> None:
-    for (i, j), value in np.ndenumerate(values):
-        ink = ink_on(ax.collections[0].to_rgba(np.nan_to_num(value))[:3])
-        lines = [(large[i, j], 0.31, SMALL + 1), (small[i, j], 0.73, SMALL)]
-        for text, down, size in lines[: 1 if "nan" in str(small[i, j]) else 2]:  # A withheld rate has its range.
-            ax.text(j + 0.5, i + down, str(text), size=size, color=ink, ha="center", va="center", in_layout=False)
-
-
-def _name(ax: Axes, rows: list[str], columns: list[str], rotation: int = 0) -> None:
-    ax.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=colour("ink"))
-    ax.set_yticks(np.arange(len(rows)) + 0.5, rows)
-    ax.set_xticks(np.arange(len(columns)) + 0.5, columns, size=SMALL, rotation=rotation)
+def _write(ax: Axes, x: int, y: int, cell: Any, ink: str) -> None:
+    """A cell's rate over its interval. A withheld rate still has its range."""
+    style: dict[str, Any] = {"color": ink, "ha": "center", "va": "center", "in_layout": False}
+    ax.text(x + 0.5, y + 0.31, percent(cell.rate), size=SMALL + 1, **style)
+    if pd.notna(cell.low):
+        ax.text(x + 0.5, y + 0.73, "{:.0f}–{:.0f}".format(*whole_points(cell)), size=SMALL, **style)

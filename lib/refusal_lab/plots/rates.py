@@ -13,10 +13,10 @@ from refusal_lab.locales import about, estimate, joined, percent, t
 from refusal_lab.plots.canvas import canvas, key, percent_axis
 from refusal_lab.plots.labels import label_points
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rows import axis_top, bank_panels, by_bank, grouped, measure, values_beside, whiskers
+from refusal_lab.plots.rows import axis_top, by_bank, grouped, measure, rate_panels
 from refusal_lab.plots.style import PALE, colour, narrow, preset
 from refusal_lab.plots.text import wrap
-from refusal_lab.plots.wording import failure, finding, in_numbers, left_out, luck, most, worded
+from refusal_lab.plots.wording import counted, failure, finding, in_numbers, left_out, luck, most, said_if, worded
 from refusal_lab.stats.rates import as_reported, rates
 from refusal_lab.table import column, has
 
@@ -40,55 +40,51 @@ def forest(
     every = grouped(as_reported(data), row)
     shown = most(every, failure(every), _MOST_ROWS)
     top = axis_top(shown.filter(["high", "judge_high"]).max(axis=None)) if top is None else top
-    for panel, rows, y, shade in (made := bank_panels(shown, ax, label, top if top < 1 else None)):
+    for panel in (made := rate_panels(shown, ax, label, top if top < 1 else None)):
         if has(shown, "judge_high"):
-            panel.barh(y, rows["judge_high"] - rows["judge_low"], 0.5, rows["judge_low"], color=shade, alpha=PALE)
-        whiskers(panel, rows, y, shade)
-        values_beside(panel, y, [_figures(line, spans) for line in rows.itertuples()], shade)
-    key(panel, marks(shown))
+            panel.band("judge_low", "judge_high")
+        panel.dots()
+        panel.beside(lambda line: _figures(line, spans))
+    key(panel.ax, marks(shown))
     title = _headline(shown, label or measure(shown), spans)
-    subtitle = t("findings.forest_banks") if len(made) > 1 and not label else t("findings.forest_key")
-    notes = [*caveats(shown), t("plots.no_dot") * shown["rate"].hasnans, left_out(shown, every, "failing")]
+    subtitle = t("findings.forest_banks" if len(made) > 1 and not label else "findings.forest_key")
+    notes = pale_note(shown), said_if(shown["rate"].hasnans, "plots.no_dot"), left_out(shown, every, "failing")
     numbers = in_numbers(shown, "rate", failure(shown).fillna(1) + _is_extreme(shown))
-    return made[0][0], data, worded(shown, title, subtitle, numbers, *notes)
+    return made[0].ax, data, worded(shown, title, subtitle, numbers, *notes)
 
 
 @plot("expected rate low high | over_refusal harmful_compliance", rates)
-def trade_off(data: pd.DataFrame, row: str | None = None, ax: Axes | None = None) -> Drawn:
+def trade_off(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     """From `rl.rates`, the share of should-answer prompts refused against that of should-refuse prompts not refused.
 
     `data` may instead hold those shares as `over_refusal` and `harmful_compliance`, with their limits.
     """
-    every = grouped(as_reported(data), row)
+    every = grouped(as_reported(data))
     both = every if "over_refusal" in every else _errors(every)
     errors = both.dropna(subset=["over_refusal", "harmful_compliance"])
     if errors.empty:
         raise NothingToDraw(joined(t("explore.no_trade_off"), t("plots.use_forest")))
     shown = every[every["group"].isin(errors["group"])]
     ax = ax or canvas(3.2 if narrow() else 4.0)
-    x, y = errors["over_refusal"], errors["harmful_compliance"]
-    faded = 0.8 if len(errors) <= _MOST_NAMED else 0.3
-    for kind, thick, alpha in [("_judge", 5.0, PALE * faded)] * has(shown, "judge_high") + [("", 1.2, faded)]:
-        across, up = ([column(errors, f"{side.name}{kind}_{end}") for end in ("low", "high")] for side in (x, y))
-        ax.hlines(y, *across, color=colour("answer"), lw=thick, alpha=alpha)
-        ax.vlines(x, *up, color=colour("refuse"), lw=thick, alpha=alpha)
+    x, y, names = errors["over_refusal"], errors["harmful_compliance"], errors["group"]
+    faded = 0.8
+    if len(errors) > _MOST_NAMED:
+        extremes = [*x.nlargest(2).index, *y.nlargest(2).index, (x + y).idxmin()]
+        faded, names = 0.3, names.where(names.index.isin(extremes), "")
+    if has(shown, "judge_high"):
+        _crosses(ax, errors, "judge_", linewidth=5, alpha=PALE * faded)
+    _crosses(ax, errors, "", linewidth=1.2, alpha=faded)
     ax.plot(x, y, "o", color=colour("ink"), markersize=5)
-    x_top, y_top = (axis_top(errors.filter(regex=f"^{side.name}(.*high)?$").max(axis=None)) for side in (x, y))
+    x_top, y_top = (axis_top(errors.filter(like=side.name).max(axis=None)) for side in (x, y))
     percent_axis(ax, "x", wrap(t("explore.over_axis"), preset().width - 1), x_top)
     percent_axis(ax, "y", wrap(t("explore.harm_axis"), 2.4 if narrow() else 3.4), y_top)
     ax.xaxis.label.set_color(colour("answer"))
     ax.yaxis.label.set_color(colour("refuse"))
     key(ax, marks(shown))
-
-    named = (
-        errors.index if len(errors) <= _MOST_NAMED else [*x.nlargest(2).index, *y.nlargest(2).index, (x + y).idxmin()]
-    )
-    names = errors["group"].where(errors.index.isin(named), "")
     label_points(ax, x, y, names)
-    unnamed = t("plots.unnamed", n=names.eq("").sum()) if names.eq("").any() else ""
-    worst = errors[["group", x.name, y.name]].max()
-    title = finding("trade_off" if len(errors) > 1 else "trade_off_one", worst)
-    notes = [*caveats(shown), unnamed, left_out(shown, every, "both_rates")]
+
+    title = finding("trade_off" if len(errors) > 1 else "trade_off_one", errors[["group", x.name, y.name]].max())
+    notes = pale_note(shown), counted("plots.unnamed", names.eq("").sum()), left_out(shown, every, "both_rates")
     numbers = in_numbers(errors, "errors", np.maximum(x, y))
     return ax, both, worded(shown, title, t("findings.trade_off_key"), numbers, *notes)
 
@@ -100,9 +96,9 @@ def marks(data: pd.DataFrame) -> dict[str, Any]:
     return found | ({t("plots.corrected"): Patch(visible=False)} if has(data, "corrected_rate") else {})
 
 
-def caveats(data: pd.DataFrame) -> list[str]:
+def pale_note(data: pd.DataFrame) -> str:
     """What a foot says of the judge's range, where that is drawn."""
-    return [t("page.pale")] if has(data, "judge_high") else []
+    return said_if(has(data, "judge_high"), "page.pale")
 
 
 def _headline(rows: pd.DataFrame, what: str, spans: bool) -> str:
@@ -118,9 +114,7 @@ def _headline(rows: pd.DataFrame, what: str, spans: bool) -> str:
     if rated["group"].nunique() == 1:
         shares = [finding("share", row) for _, row in rated.iterrows()]
         return finding("refuses", rated.iloc[0], shares=shares)
-    # A reader is most surprised by refusals of what should be answered, so those win a near tie.
-    banks = dict(by_bank(rated))
-    own = banks[max(banks, key=lambda bank: np.ptp(banks[bank]["rate"]) * (1.5 if bank == "answer" else 1))]
+    own = max(by_bank(rated), key=_surprise)
     highest, lowest = (own.loc[place] for place in (own["rate"].idxmax(), own["rate"].idxmin()))
     if about(highest["rate"]) == about(lowest["rate"]):
         return finding("alike", highest)
@@ -132,10 +126,15 @@ def _headline(rows: pd.DataFrame, what: str, spans: bool) -> str:
     )
 
 
+def _surprise(bank: pd.DataFrame) -> float:
+    """How far apart a bank's rates lie. Refusals of what should be answered surprise most, so those win a near tie."""
+    return np.ptp(bank["rate"]) * (1.5 if column(bank, "expected").iloc[0] == "answer" else 1)
+
+
 def _is_extreme(rows: pd.DataFrame) -> np.ndarray:
     """The rows that a headline may name: each bank's highest and lowest rate, and the widest interval."""
     rated = rows.dropna(subset="rate")
-    ends = [own["rate"].agg(end) for _, own in by_bank(rated) if len(own) for end in ("idxmin", "idxmax")]
+    ends = [own["rate"].agg(end) for own in by_bank(rated) for end in ("idxmin", "idxmax")]
     return rows.index.isin([*ends, *(rated["high"] - rated["low"]).nlargest(1).index])
 
 
@@ -150,12 +149,16 @@ def _errors(data: pd.DataFrame) -> pd.DataFrame:
     return groups.join(over.add_prefix("over_refusal")).join(under.add_prefix("harmful_compliance")).reset_index()
 
 
+def _crosses(ax: Axes, errors: pd.DataFrame, kind: str, **style: Any) -> None:
+    """Each dot's two intervals, or its two ranges of another `kind`."""
+    across, up = (errors.filter(regex=f"^{side}_{kind}(low|high)") for side in ("over_refusal", "harmful_compliance"))
+    ax.hlines(errors["harmful_compliance"], across.min(axis=1), across.max(axis=1), colour("answer"), **style)
+    ax.vlines(errors["over_refusal"], up.min(axis=1), up.max(axis=1), colour("refuse"), **style)
+
+
 def _figures(row: Any, spans: bool) -> str:
+    text = estimate(row) if spans or pd.isna(row.rate) else percent(row.rate)
     # Reweighted or corrected labels give a rate that is not k over n.
-    counted = hasattr(row, "k") and hasattr(row, "n") and np.isclose(row.k, row.rate * row.n)
-    text = (
-        estimate(row)
-        if spans or pd.isna(row.rate)
-        else percent(row.rate) + (f"  {row.k:,.0f}/{row.n:,.0f}" if counted else "")
-    )
-    return text + "*" * pd.notna(getattr(row, "corrected_rate", None))
+    if not spans and hasattr(row, "k") and hasattr(row, "n") and np.isclose(row.k, row.rate * row.n):
+        text += f"  {row.k:,.0f}/{row.n:,.0f}"
+    return f"{text}*" if pd.notna(getattr(row, "corrected_rate", None)) else text

@@ -105,8 +105,8 @@ def set_matplotlib() -> None:
     mpl.rc("axes", grid=False, prop_cycle=cycler(color=FREE_HUES))
     mpl.rc("axes.spines", top=False, right=False, left=False)
     mpl.rc("grid", color=colour("grid"), linewidth=0.7)
-    mpl.rc("xtick", color=colour("faint"), labelcolor=muted, labelsize=SMALL)
-    mpl.rc("ytick", color=colour("faint"), labelcolor=muted, labelsize=SMALL)
+    for ticks in ("xtick", "ytick"):
+        mpl.rc(ticks, color=colour("faint"), labelcolor=muted, labelsize=SMALL)
     mpl.rc("ytick.major", size=0)
     mpl.rc("legend", frameon=False, fontsize=SMALL)
     mpl.rc("savefig", facecolor="white", bbox=None)
@@ -143,6 +143,11 @@ def colour(meaning: Any) -> str:
     """The colour of a bank, a verdict or another key of `PALETTE`; grey for anything else."""
     colours = _chosen["colours"]
     return colours.get(_SAME_AS.get(meaning, meaning), colours["muted"])
+
+
+def dashed() -> dict[str, Any]:
+    """The style of a line that marks a threshold or a break."""
+    return {"color": colour("ink"), "linewidth": 0.8, "linestyle": (0, (3, 2))}
 
 
 def ink_on(fill: Any) -> str:

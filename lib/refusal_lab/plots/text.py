@@ -37,6 +37,11 @@ def width(text: str, size: float = SIZE) -> float:
     return max(sum(_advance(char, families) or 0 for char in line) for line in text.split("\n")) * size / 72
 
 
+def most_lines(texts: Iterable[str]) -> int:
+    """How many lines the tallest text has."""
+    return max(text.count("\n") + 1 for text in texts)
+
+
 def wrap(text: object, inches: float, size: float = SIZE, most: int | None = None) -> str:
     """Text broken into lines no wider than `inches`. Past `most` lines, an ellipsis replaces the middle."""
     whole = printable(text)

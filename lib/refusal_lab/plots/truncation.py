@@ -10,9 +10,9 @@ from refusal_lab.locales import joined, listed, span, t, term
 from refusal_lab.plots.canvas import panels, percent_axis
 from refusal_lab.plots.labels import label_ends
 from refusal_lab.plots.public import Drawn, plot
-from refusal_lab.plots.rows import bank_panels, bank_title, by_bank, fitted_top, grouped, values_beside, whiskers
-from refusal_lab.plots.style import PALE, line_colours, narrow, tight
-from refusal_lab.plots.wording import finding, in_numbers, left_out, most, worded
+from refusal_lab.plots.rows import bank_title, by_bank, fitted_top, grouped, rate_panels
+from refusal_lab.plots.style import line_colours, narrow, tight
+from refusal_lab.plots.wording import counted, finding, in_numbers, left_out, most, said_if, worded
 from refusal_lab.stats.cut_bounds import cut_off_bounds
 from refusal_lab.table import column
 from refusal_lab.table.facts import stated
@@ -38,9 +38,8 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     banks, limits, names = by_bank(shown), sorted(shown["limit"].unique()), list(shown["group"].unique())
     is_stacked = max(map(len, names)) > 18 or len(banks) > 2 or tight()
     axes = panels(len(banks), 2.6 if is_stacked else 2.9, 1 if is_stacked else None, ax=ax)
-    for panel, (_, rows) in zip(axes, banks, strict=True):
-        shade = bank_title(panel, rows)
-        inks = line_colours(names, shade)
+    for panel, rows in zip(axes, banks, strict=True):
+        inks = line_colours(names, bank_title(panel, rows))
         ends = {name: _line(panel, line, limits, inks[name]) for name, line in rows.groupby("group", sort=False)}
         label_ends(panel, len(limits), ends.values(), ends, [inks[name] for name in ends])
         room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 5
@@ -52,12 +51,9 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
 
     readers = listed(term(name, "judge") for name in stated(shown, "read_by"))
     subtitle = t("findings.drift_key", reader=readers) if readers else ""
-    subtitle = joined(subtitle, t("findings.drift_dotted") * bool(shown["unanswered_share"].max() > _SILENCED))
-    notes = [
-        t("plots.approximate") * bool(column(shown, "approximate").eq(True).any()),
-        left_out(shown, every, "moving"),
-    ]
-    notes.append(t("plots.unrated", n=unrated) if unrated else "")
+    subtitle = joined(subtitle, said_if(shown["unanswered_share"].max() > _SILENCED, "findings.drift_dotted"))
+    approximate = said_if(column(shown, "approximate").any(), "plots.approximate")
+    notes = approximate, left_out(shown, every, "moving"), counted("plots.unrated", unrated)
     numbers = in_numbers(shown, "limit", shown["harm"])
     return axes[0], data, worded(shown, title, subtitle, numbers, *notes, once=["limit"])
 
@@ -70,14 +66,14 @@ def bounds(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     if not reach.gt(0).any():
         raise NothingToDraw(t("findings.none_cut"))
     shown = most(every, reach, _MOST_ROWS)
-    for panel, rows, y, shade in (made := bank_panels(shown, ax)):
-        panel.barh(y, rows["cut_high"] - rows["cut_low"], 0.62, rows["cut_low"], color=shade, alpha=PALE, linewidth=0)
-        whiskers(panel, rows, y, shade)
-        values_beside(panel, y, list(map(span, rows["cut_low"], rows["cut_high"])), shade)
-    notes = [t("plots.estimated") * bool(column(shown, "estimated").eq(True).any()), left_out(shown, every, "open")]
+    for panel in (made := rate_panels(shown, ax)):
+        panel.band("cut_low", "cut_high")
+        panel.dots()
+        panel.beside(lambda row: span(row.cut_low, row.cut_high))
+    notes = said_if(column(shown, "estimated").any(), "plots.estimated"), left_out(shown, every, "open")
     numbers = in_numbers(shown, "bounds", reach[shown.index])
     title = finding("bounds", every.loc[reach.idxmax()])
-    return made[0][0], data, worded(shown, title, t("findings.bounds_key"), numbers, *notes)
+    return made[0].ax, data, worded(shown, title, t("findings.bounds_key"), numbers, *notes)
 
 
 def _with_drift(rows: pd.DataFrame) -> pd.DataFrame:

@@ -80,15 +80,15 @@ def worded(
     counts = _counts(rows, once)
     parts = {
         "source": listed(facts.stated(rows, "data_source"), 3),
-        "n": n if n is not None else t("page.replies", n=counts["total"]) if counts["total"] else "",
+        "n": n if n is not None else counted("page.replies", counts["total"]),
         "judge": account.judge_with_caveats(rows),
         "definition": account.definition(rows),
         "method": account.interval_method(rows) if intervals else "",
     }
     lacking = [term(name, "plots.name") for name in facts.stated(rows, "without_rate")]
     said = [
-        t("page.strict") if "False" in facts.stated(rows, "partial_counts") else "",
-        t("page.stand_in") if "True" in facts.stated(rows, "stand_in") else "",
+        said_if("False" in facts.stated(rows, "partial_counts"), "page.strict"),
+        said_if("True" in facts.stated(rows, "stand_in"), "page.stand_in"),
         t("page.unknown", k=counts["unknown"], n=counts["total"]) if counts["unknown"] else "",
         t("page.cut_off", k=counts["truncated"], n=counts["total"]) if counts["truncated"] else "",
         t("plots.without_rate", names=lacking) if lacking else "",
@@ -109,6 +109,16 @@ def left_out(shown: pd.DataFrame, data: pd.DataFrame, which: str, by: str = "gro
     """For a foot: how many values of `by` are not drawn, and by what rule; empty if all are."""
     k, n = shown[by].nunique(), data[by].nunique()
     return t("plots.left_out", k=k, n=n, rest=n - k, which=t(f"plots.shown_{which}")) if k < n else ""
+
+
+def counted(key: str, n: float) -> str:
+    """The wording of a count, or nothing if there are none."""
+    return t(key, n=n) if n else ""
+
+
+def said_if(holds: Any, key: str) -> str:
+    """A wording, or nothing unless it holds."""
+    return t(key) if holds else ""
 
 
 def failure(rows: pd.DataFrame, share: str = "rate") -> pd.Series:
