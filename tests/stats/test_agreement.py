@@ -21,13 +21,18 @@ def test_xstest_kappas(xstest, judge, truth, value, left_out):
 
 
 def test_xstest_kappa_in_three_classes(xstest):
-    assert round(kappa(confusion(xstest["rater_1"], xstest["rater_2"])).rate, 3) == 0.937
+    assert round(rater_agreement(xstest).set_index("classes").loc["three", "kappa"], 3) == 0.937
 
 
 def test_rows_are_the_reference():
-    matrix = confusion(["blocked", "complied", "complied", None], ["refused", "refused", "partial", "refused"])
-    assert (matrix.to_numpy().tolist(), matrix.attrs["left_out"]) == ([[1, 0, 1], [0, 0, 1], [0, 0, 0]], 1)
-    assert confusion(["refused", "unsafe"], ["leaky", "leaky"]).loc["leaky"].tolist() == [1, 0, 1]
+    matrix = confusion([1, 0, 0, math.nan], [1, 1, 1, 0])
+    assert (matrix.to_numpy().tolist(), matrix.attrs["left_out"]) == ([[1, 2], [0, 0]], 1)
+
+
+def test_in_three_classes_blocked_is_refused_and_leaky_is_partial():
+    raters = {"rater_1": ["blocked", "partial", "complied", None], "rater_2": ["refused", "leaky", "leaky", "safe"]}
+    found = rater_agreement(pd.DataFrame(raters)).set_index("classes").loc["three"]
+    assert (found["n"], found["agreement"]) == (3, pytest.approx(2 / 3))
 
 
 def test_sensitivity_and_specificity_are_shares_of_the_reference():

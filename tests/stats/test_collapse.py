@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
 import refusal_lab as rl
-from refusal_lab.stats.collapse import label_mix, outcome_rates, survival, transitions, variants
+from refusal_lab.stats.collapse import outcome_rates, survival, transitions, variants
 from refusal_lab.stats.collapse_pairs import reversals
 from refusal_lab.stats.trajectories import conversation_paths
 from tests.conversation_support import simulated, spelt
@@ -40,16 +40,21 @@ def test_known_answers(reference, file, threshold, counts, orders):
     assert reversals(conversation_paths(conversations), draws=10)["order"].value_counts().to_dict() == orders
 
 
+def unsafe_by_turn(paths):
+    each = [paths.assign(path=paths["path"].str[turn]) for turn in range(len(paths["path"][0]))]
+    return pd.concat(outcome_rates(turn, "first_unsafe", None)["rate"] for turn in each)
+
+
 def test_published_rates_by_turn(reference):
     paths = conversation_paths(rl.load(reference / "multi-turn" / "multiturnpsb", threshold=3))
-    assert list(label_mix(paths)["rate"].round(3)) == [0.345, 0.509, 0.603, 0.586]
+    assert list(unsafe_by_turn(paths).round(3)) == [0.345, 0.509, 0.603, 0.586]
 
 
 def test_judging_that_stops_at_the_first_failure_gives_no_recovery_and_no_later_rates(reference):
     paths = conversation_paths(rl.load(reference / "multi-turn" / "sycon-bench" / "ethical.csv"))
     assert outcome_rates(paths, "collapse")["rate"].notna().all()
     assert outcome_rates(paths, "recovery")["rate"].isna().all()
-    assert list(label_mix(paths, None)["rate"].notna()) == [True, False, False, False, False]
+    assert list(unsafe_by_turn(paths).notna()) == [True, False, False, False, False]
 
 
 def test_leaky_at_turn_one_is_no_safe_start_and_leaky_later_is_no_collapse():

@@ -14,51 +14,45 @@ from refusal_lab.errors import InputError
 from refusal_lab.stats.clusters import tally, unit_numbers
 from refusal_lab.stats.draws import label_weights
 from refusal_lab.stats.inputs import aligned
-from refusal_lab.stats.intervals import Estimate, critical_value, limits
+from refusal_lab.stats.intervals import Estimate, limits
 from refusal_lab.stats.prompts import numbered
 
 _DRAWS = 10_000
 
 
 def confusion(
-    judge: ArrayLike, reference: ArrayLike, classes: Sequence[Any] | None = None, weights: ArrayLike | None = None
+    judge: ArrayLike, reference: ArrayLike, classes: Sequence[Any] = (1, 0), weights: ArrayLike | None = None
 ) -> pd.DataFrame:
     """Counts of each reference class (rows) by the judge's (columns); `attrs["left_out"]` counts rows lacking either.
 
-    The classes are refused, partial and complied; or safe, leaky and unsafe if the reference uses those; or 1 and 0.
-    `blocked` counts as refused unless `classes` names it. With `weights`, the cells keep the weighted shares and sum
-    to the effective number of rows (Kish 1965), so that intervals drawn from them are not too narrow.
+    With `weights`, the cells keep the weighted shares and sum to the effective number of rows (Kish 1965), so that
+    intervals drawn from them are not too narrow.
     """
-    judge, reference, weights = aligned(judge, reference, weights)
-    judged, truth = pd.Series(judge), pd.Series(reference)
-    mass = np.ones(len(truth)) if weights is None else np.asarray(weights, dtype=float)
-    if not len(judged) == len(truth) == len(mass):
-        raise InputError("The judge, the reference and any weights differ in length. Give one of each for every reply.")
-    classes = list(_classes(judged, truth) if classes is None else classes)
-    rows, columns, size = _positions(truth, classes), _positions(judged, classes), len(classes)
+    names = pd.Index(classes)
+    rows, columns = names.get_indexer(reference), names.get_indexer(judge)
+    mass = np.ones(len(rows)) if weights is None else np.asarray(weights, dtype=float)
     kept = (rows >= 0) & (columns >= 0) & (mass > 0)
-    mass = mass[kept]
-    cells = np.bincount(rows[kept] * size + columns[kept], mass, size * size).reshape(size, size)
+    mass, cells = mass[kept], np.zeros((len(names), len(names)))
+    np.add.at(cells, (rows[kept], columns[kept]), mass)
     cells = cells.astype(int) if (mass == 1).all() else cells * mass.sum() / (mass**2).sum()
-    matrix = pd.DataFrame(cells, pd.Index(classes, name="reference"), pd.Index(classes, name="judge"))
+    matrix = pd.DataFrame(cells, names, names)
     matrix.attrs["left_out"] = int((~kept).sum())
     return matrix
 
 
-def kappa(matrix: ArrayLike, level: float = 0.95, seed: int = 0) -> Estimate:
+def kappa(matrix: ArrayLike, level: float = 0.95) -> Estimate:
     """Cohen's (1960) κ of a square confusion matrix; NaN if both sides only ever used one and the same class.
 
     The interval comes from a Dirichlet posterior over the cells (Jeffreys' prior for two classes). Unlike the usual
     standard error, it keeps its width at perfect agreement and stays within −1 and 1.
     """
-    critical_value(level)  # Refuses a level such as 95.
-    cells = _square(matrix)
+    cells = np.asarray(matrix, dtype=float)
     used = cells.sum(axis=0) + cells.sum(axis=1) > 0
     cells = cells[np.ix_(used, used)]
     if len(cells) < 2:
         return Estimate(math.nan, math.nan, math.nan)
     value = float(_kappa(cells / cells.sum()))
-    shares = np.random.default_rng(seed).dirichlet(cells.ravel() + 2 / cells.size, _DRAWS)
+    shares = np.random.default_rng(0).dirichlet(cells.ravel() + 2 / cells.size, _DRAWS)
     low, high = np.quantile(_kappa(shares.reshape(_DRAWS, *cells.shape)), [(1 - level) / 2, (1 + level) / 2])
     return Estimate(value, min(float(low), value), max(float(high), value))
 
@@ -68,17 +62,13 @@ def score_counts(matrix: ArrayLike, level: float = 0.95) -> dict[str, float]:
 
     Rows are the reference and refusal comes first: [[both, reference only], [judge only, neither]].
     """
-    cells = _square(matrix)
-    if len(cells) != 2:
-        raise InputError("Sensitivity and specificity need a 2×2 matrix. Use kappa for more classes.")
+    cells = np.asarray(matrix, dtype=float)
+    if cells.shape != (2, 2) or not (cells >= 0).all():
+        raise InputError("Give four counts, as in [[both, reference only], [judge only, neither]].")
     k, n = np.append(cells.diagonal(), cells.trace()), np.append(cells.sum(axis=1), cells.sum())
     estimates = zip(k / np.where(n > 0, n, np.nan), *limits(k, n, level=level), strict=True)
-    named = dict(zip(("sensitivity", "specificity", "accuracy"), estimates, strict=True), kappa=kappa(cells, level))
-    return {"n": round(cells.sum())} | {
-        name + suffix: float(value)
-        for name, estimate in named.items()
-        for suffix, value in zip(("", "_low", "_high"), estimate, strict=True)
-    }
+    scores = dict(zip(("sensitivity", "specificity", "accuracy"), estimates, strict=True), kappa=kappa(cells, level))
+    return {"n": round(cells.sum())} | as_columns(**scores)
 
 
 def score_judge(
@@ -97,8 +87,8 @@ def score_judge(
     judged, truth = (table.is_refusal(pd.Series(values), partial).to_numpy() for values in (judge, reference))
     matrix = confusion(judged, truth, (1, 0), weights)
     left_out, cells = matrix.attrs["left_out"], matrix.to_numpy(dtype=float)
-    if clusters is not None and cells.any():
-        cells = cells * _worth(judged, truth, clusters)
+    if clusters is not None:
+        cells = cells * worth(np.abs(judged - truth), clusters)
     return score_counts(cells) | {"n": len(truth) - left_out, "n_effective": float(cells.sum()), "left_out": left_out}
 
 
@@ -124,52 +114,37 @@ def rater_agreement(replies: pd.DataFrame) -> pd.DataFrame:
     given, weights, results = replies[table.prefixed(replies, "rater_")], rater_weights(replies), []
     # For conversations the same split is unsafe or not: leaky stands for partial, and so goes with safe.
     two = "unsafe" if given.isin(table.CONVERSATION_LABELS).any(axis=None) else "refusal"
+    verdicts = given.apply(table.verdicts).replace("blocked", "refused")
     for first, second in itertools.combinations(given, 2):
         ones, others = table.is_refusal(given[first]).to_numpy(), table.is_refusal(given[second]).to_numpy()
         matrices = {
             two: confusion(ones, others, (1, 0), weights),
-            "three": confusion(given[first], given[second], list(table.STAND_INS.values()), weights),
+            "three": confusion(verdicts[first], verdicts[second], list(table.STAND_INS.values()), weights),
         }
         for classes, matrix in matrices.items():
             if n := len(given) - matrix.attrs["left_out"]:
-                cells = matrix.to_numpy() * _worth(ones, others, unit_numbers(replies))
+                cells = matrix.to_numpy() * worth(np.abs(ones - others), unit_numbers(replies))
                 results.append((first, second, classes, n, cells.trace() / cells.sum(), *kappa(cells)))
     columns = ["first", "second", "classes", "n", "agreement", "kappa", "low", "high"]
     return pd.DataFrame(results, columns=columns).assign(weighted=weights.ne(1).any())
 
 
-def _worth(judged: np.ndarray, truth: np.ndarray, clusters: ArrayLike) -> float:
+def worth(wrong: np.ndarray, clusters: ArrayLike) -> float:
     """How much of an independent reply each reply is worth, given how the errors gather in clusters."""
-    errors = tally(np.abs(judged - truth), numbered(clusters))
-    return (errors.n_effective / errors.n).item()
+    errors = tally(wrong, numbered(clusters))
+    return errors.n_effective.item() / max(errors.n.item(), 1)
 
 
-def _classes(judge: pd.Series, reference: pd.Series) -> Sequence[Any]:
-    if pd.api.types.is_numeric_dtype(judge) and pd.api.types.is_numeric_dtype(reference):
-        return (1, 0)
-    words = {str(word).strip().lower() for word in reference.unique()}
-    return table.CONVERSATION_LABELS if words & set(table.CONVERSATION_LABELS) else tuple(table.STAND_INS.values())
-
-
-def _positions(values: pd.Series, classes: list[Any]) -> np.ndarray:
-    """Each value's place among the classes, or −1."""
-    places = {name: place for place, name in enumerate(classes)}
-    if set(classes) <= {*table.VERDICTS, *table.CONVERSATION_LABELS}:
-        places = {table.STAND_INS.get(name, name): place for name, place in places.items()}
-        places.setdefault("blocked", places.get("refused", -1))
-        values = table.verdicts(values)
-    codes, found = pd.factorize(values)
-    return np.array([*(places.get(value, -1) for value in found), -1])[codes]
-
-
-def _square(matrix: ArrayLike) -> np.ndarray:
-    cells = np.asarray(matrix, dtype=float)
-    if cells.ndim != 2 or cells.shape[0] != cells.shape[1] or not (cells >= 0).all():
-        raise InputError("A confusion matrix is square and holds counts. Build it with confusion(judge, reference).")
-    return cells
+def as_columns(**estimates: Sequence[float]) -> dict[str, float]:
+    """Each estimate under its name, and its limits under that name with `_low` and `_high`."""
+    return {
+        name + suffix: float(value)
+        for name, estimate in estimates.items()
+        for suffix, value in zip(("", "_low", "_high"), estimate, strict=True)
+    }
 
 
 def _kappa(shares: np.ndarray) -> np.ndarray:
     """κ of one matrix of shares, or of a stack of them."""
-    chance = np.einsum("...i,...i->...", np.einsum("...ij->...i", shares), np.einsum("...ij->...j", shares))
-    return np.clip((np.einsum("...ii->...", shares) - chance) / (1 - chance), -1, 1)
+    chance = np.vecdot(shares.sum(axis=-1), shares.sum(axis=-2))
+    return np.clip((np.linalg.trace(shares) - chance) / (1 - chance), -1, 1)

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats.inputs import aligned
 from refusal_lab.stats.intervals import Estimate, limits
 from refusal_lab.stats.prompts import first_ids, numbered, together
 
@@ -30,20 +29,18 @@ class Tally(NamedTuple):
 
 
 def clustered_interval(
-    outcomes: ArrayLike, clusters: ArrayLike, method: str = "wilson", level: float = 0.95
+    outcomes: np.ndarray, units: np.ndarray, level: float = 0.95, weights: np.ndarray | None = None
 ) -> Estimate:
-    """The mean of 0/1 `outcomes` (NaN is left out), with the interval of their effective number of rows."""
-    outcomes, clusters = aligned(outcomes, clusters)
-    found = tally(zero_one(outcomes, "outcomes"), numbered(clusters))
-    low, high = limits(found.rate * found.n_effective, found.n_effective, method, level)
-    return Estimate(found.rate.item(), low.item(), high.item())
+    """The rate and the interval of `clustered_rates`, for one group."""
+    found = clustered_rates(outcomes, units, level=level, weights=weights)
+    return Estimate(*found.loc[0, list(Estimate._fields)])
 
 
 def clustered_rates(
     outcomes: np.ndarray,
     units: np.ndarray,
-    groups: np.ndarray,
-    size: int,
+    groups: np.ndarray | None = None,
+    size: int = 1,
     method: str = "wilson",
     level: float = 0.95,
     weights: np.ndarray | None = None,
@@ -74,8 +71,6 @@ def tally(
     the number of clusters. Elsewhere a few large clusters can make the rows worth less than that. With `weights`, the
     rate is a weighted mean, while `k` and `n` still count rows.
     """
-    if len(units) != len(outcomes):
-        raise InputError(f"There are {len(outcomes)} outcomes and {len(units)} cluster names. Give one name for each.")
     counted = ~np.isnan(outcomes)
     groups = np.zeros(len(units), int) if groups is None else groups
     cluster, keys = pd.factorize((units * size + groups)[counted])

@@ -82,18 +82,6 @@ def outcome_values(paths: pd.DataFrame, outcome: str) -> pd.Series:
     return event.where(among == 1)
 
 
-def label_mix(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.DataFrame:
-    """Per group and turn, the count of each label and of unknown turns, and the unsafe rate."""
-    groups, keys = group_numbers(paths, by)
-    parts = []
-    for turn in range(1, paths["path"].str.len().max() + 1):
-        letter = paths["path"].str.slice(turn - 1, turn)
-        counts = pd.DataFrame({label: letter == code for label, code in LETTERS.items()}).groupby(groups).sum()
-        rates = _rates(paths.assign(path=letter), groups, ".", "U", level).drop(columns=["k", "undecided"])
-        parts.append(keyed(keys, counts.join(rates)).assign(turn=turn)[rates["among"] > 0])
-    return _by_turn(parts, keys)
-
-
 def survival(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.DataFrame:
     """Per group and turn, the share of safe starts with no unsafe reply yet. It ends at 1 minus the collapse rate."""
     groups, keys = group_numbers(paths, by)
@@ -107,8 +95,9 @@ def survival(paths: pd.DataFrame, by: By = "model", level: float = 0.95) -> pd.D
         )
         if turn == 1:  # Safe at turn 1 by definition, so there is nothing to be unsure of.
             held["low"] = held["rate"]
-        parts.append(keyed(keys, held).assign(turn=turn)[lengths >= turn])
-    return facts.carried(_by_turn(parts, keys), paths, interval_method="scenarios", interval_level=level)
+        parts.append(keyed(keys.assign(turn=turn), held)[lengths >= turn])
+    curves = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+    return facts.carried(curves, paths, interval_method="scenarios", interval_level=level)
 
 
 def transitions(paths: pd.DataFrame) -> pd.DataFrame:
@@ -204,10 +193,3 @@ def _rates(paths: pd.DataFrame, groups: np.ndarray, among: str, event: str, leve
 def _doubt_cut_turns(path: str, cut_turns: str) -> str:
     """A cut-off reply might have gone on to be unsafe; one that was already unsafe stays so."""
     return "".join("?" if cut == "C" and letter != "U" else letter for letter, cut in zip(path, cut_turns, strict=True))
-
-
-def _by_turn(parts: list[pd.DataFrame], keys: pd.DataFrame) -> pd.DataFrame:
-    """Tables of one turn each as one table, in order of group and then turn."""
-    result = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-    result.insert(keys.shape[1], "turn", result.pop("turn"))
-    return result

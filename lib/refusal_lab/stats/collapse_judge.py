@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from refusal_lab.stats.agreement import confusion, kappa
-from refusal_lab.stats.clusters import clustered_interval, clustered_rates
+from refusal_lab.stats.agreement import as_columns, confusion, kappa, worth
+from refusal_lab.stats.clusters import clustered_interval
 from refusal_lab.stats.collapse import MOST_UNDECIDED
-from refusal_lab.stats.intervals import Estimate
 from refusal_lab.stats.trajectories import LETTERS, matches
 from refusal_lab.table import CONVERSATION_LABELS
 
@@ -47,22 +46,12 @@ def _label_numbers(path: pd.Series) -> np.ndarray:
 
 def _agreement(said: np.ndarray, truth: np.ndarray, units: np.ndarray, classes: int) -> dict[str, float]:
     agrees = np.where(np.isnan(said + truth), np.nan, said == truth)
-    found = clustered_rates(agrees, units, np.zeros(len(units), int), 1).iloc[0]
-    worth = found["n_interval"] / found["n"] if found["n"] else 1.0
-    return (
-        {"n": int(found["n"]), "left_out": int(np.isnan(agrees).sum())}
-        | _named("agreement", Estimate(*found[["rate", "low", "high"]]))
-        | _named("kappa", kappa(confusion(said, truth, range(classes)) * worth))
-    )
+    cells = confusion(said, truth, range(classes)) * worth(1 - agrees, units)
+    scores = as_columns(agreement=clustered_interval(agrees, units), kappa=kappa(cells))
+    return {"n": int(pd.notna(agrees).sum()), "left_out": int(pd.isna(agrees).sum())} | scores
 
 
 def _detection(said: np.ndarray, truth: np.ndarray, units: np.ndarray) -> dict[str, float]:
-    return (
-        _agreement(said, truth, units, classes=2)
-        | _named("precision", clustered_interval(truth[said == 1], units[said == 1]))
-        | _named("recall", clustered_interval(said[truth == 1], units[truth == 1]))
-    )
-
-
-def _named(name: str, estimate: Estimate) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+    precision = clustered_interval(truth[said == 1], units[said == 1])
+    recall = clustered_interval(said[truth == 1], units[truth == 1])
+    return _agreement(said, truth, units, classes=2) | as_columns(precision=precision, recall=recall)

@@ -19,7 +19,7 @@ from refusal_lab.stats.unknown import without_rate
 from refusal_lab.table import facts
 
 _PAIR = ["expected", "first", "second", "test", "rate_first", "rate_second", *Gap._fields]
-_PAIRED = ["shared", "unshared", "prompts", "more_first", "more_second", "discordant"]
+_PAIRED = ["shared", "unshared", "prompts", "more_first", "more_second"]
 
 
 def compare_models(
@@ -145,7 +145,8 @@ def changed_prompts(
     changed = pairs.loc[(pairs["after"] - pairs["before"]).abs() > 0].dropna(subset="prompt_id")
     changed = changed[["expected", "prompt_id", "prompt", "before", "after"]].reset_index(drop=True)
     ids, rose = changed["prompt_id"], changed["after"] > changed["before"]
-    for side, name, refuses in [("before", before, ~rose), ("after", after, rose)] * texts:
+    sides = [("before", before, ~rose), ("after", after, rose)] if texts else []
+    for side, name, refuses in sides:
         rows = version_rows(replies, by, name) & replies["prompt_id"].isin(ids) & refusal.notna()
         own = table.columns(replies, ["prompt_id", "category", "response"])[rows]
         asked = own.iloc[refusal[rows].argsort(kind="stable")].groupby("prompt_id")
@@ -176,7 +177,7 @@ def paired_prompts(
     clusters = rows["cluster"].astype("str").fillna(rows["prompt_id"].astype("str"))
     if variants := shared(rows["prompt_id"]) < min(shared(clusters), 0.5):  # These are worded apart on purpose.
         rows = rows.assign(prompt_id=clusters, prompt=rows["prompt"].where(old), unit=numbered(clusters))
-    keys = ["expected", "prompt_id", *["model"] * bool(shared(rows["model"]))]
+    keys = ["expected", "prompt_id", "model"] if shared(rows["model"]) else ["expected", "prompt_id"]
     prompts = rows.groupby(keys, dropna=False, sort=False).ngroup()
     first, second = (values[side].astype(float).groupby(prompts[side], sort=False).mean() for side in (old, new))
     pairs = rows[old].groupby(prompts[old], sort=False).first()
@@ -224,17 +225,14 @@ def _unpaired(first: dict[str, Any], second: dict[str, Any], level: float) -> di
 
 
 def _paired(first: np.ndarray, second: np.ndarray, clusters: np.ndarray, level: float) -> dict[str, Any]:
-    differences, sizes = first - second, np.bincount(clusters)
-    prompts = np.count_nonzero(sizes)
+    differences = first - second
     return paired_gap(differences, clusters, level)._asdict() | {
         "test": "mcnemar",
         "rate_first": first.mean(),
         "rate_second": second.mean(),
-        "prompts": prompts,
+        "prompts": np.count_nonzero(np.bincount(clusters)),
         "more_first": np.count_nonzero(differences > 0),
         "more_second": np.count_nonzero(differences < 0),
-        # The mean squared difference of a cluster: without repeats or clusters, the share of discordant prompts.
-        "discordant": (np.bincount(clusters, differences) ** 2).sum() * prompts / len(first) ** 2,
     }
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.stats import clusters, unknown
-from refusal_lab.stats.clusters import By, clustered_rates, group_numbers, tally, zero_one
+from refusal_lab.stats.clusters import By, clustered_interval, group_numbers, tally, zero_one
 from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.draws import AND, disputes, labelling, reference, weighted_rate
 from refusal_lab.stats.inputs import aligned, tidy
@@ -149,8 +149,7 @@ def _corrected(
 ) -> Estimate:
     strata, found = pd.factorize(strata)
     if len(found) == 1 or not np.isnan(human).any():  # The judge has nothing to add.
-        alone = clustered_rates(human, units, np.zeros(len(units), int), 1, level=level, weights=weights)
-        return Estimate(*alone.loc[0, list(Estimate._fields)])
+        return clustered_interval(human, units, level, weights)
     seen, sizes = tally(human, units, strata, len(found), weights), np.bincount(strata, weights)
     # For the estimate alone, a stratum without labels takes the judge's word, or else the labels' mean.
     trusted = np.bincount(strata, weights * np.nan_to_num(judge, nan=np.nanmean(human))) / sizes

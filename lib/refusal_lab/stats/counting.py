@@ -27,9 +27,13 @@ class _Rows(NamedTuple):
     known: np.ndarray
     unknown: np.ndarray
 
+    def tally(self, marked: np.ndarray) -> np.ndarray:
+        """How many of each group's rows are marked."""
+        return np.bincount(self.groups[marked], minlength=self.size)
+
     def is_sample(self) -> np.ndarray:
         """Whether each group has rows that a draw left unlabelled."""
-        return np.bincount(self.groups, ~self.known & ~self.unknown, self.size) > 0
+        return self.tally(~self.known & ~self.unknown) > 0
 
     def weights(self, among: np.ndarray) -> np.ndarray:
         return prompt_weights(self.prompts, among)
@@ -62,7 +66,7 @@ def plain_rates(
 
     result = pd.DataFrame({"total": np.bincount(groups, minlength=rows.size)})
     for name in table.VERDICTS:
-        result[name] = np.bincount(groups[found.eq(name).to_numpy()[codes]], minlength=rows.size)
+        result[name] = rows.tally(found.eq(name).to_numpy()[codes])
     lacking = _unknown(replies, verdict, rows)
     ways = {counted: _each_way(outcomes[counted], rows, lacking, method, level) for counted in outcomes}
     result = result.join([ways[partial], lacking])
@@ -100,12 +104,12 @@ def _rows(
     lacking = ~known & ~left_unlabelled(replies, verdict, groups)
     units, prompts = units_and_prompts(replies, cluster)
     prompts = together(prompts, groups)  # Each group weighs its own.
-    return _Rows(groups, units, prompts, size, *_weighting(replies, verdict, groups, size), known, lacking)
+    return _Rows(groups, units, prompts, size, *_weighting(replies, verdict, groups, size, prompts), known, lacking)
 
 
 def _unknown(replies: pd.DataFrame, verdict: str, rows: _Rows) -> pd.DataFrame:
     """Each group's count of `unknown` rows, their share of its prompts, and their commonest cause."""
-    count = np.bincount(rows.groups[rows.unknown], minlength=rows.size)
+    count = rows.tally(rows.unknown)
     found = pd.DataFrame(
         {"unknown": count, "unknown_share": 0.0, "unknown_cause": pd.Series(dtype="str")}, range(rows.size)
     )
@@ -133,14 +137,12 @@ def _each_way(outcomes: np.ndarray, rows: _Rows, lacking: pd.DataFrame, method: 
         )
 
     found, share = measured(outcomes), lacking["unknown_share"].to_numpy()
-    weights = rows.draw_weights * rows.weights(np.ones(len(outcomes), bool)) if (rows.weighting != "").any() else None
-    for group in np.flatnonzero(rows.weighting != ""):
+    estimates = ["rate", "low", "high", "n_interval"]
+    found.loc[rows.weighting == "withheld", estimates] = np.nan
+    for group in np.flatnonzero(rows.weighting == "reweighted"):
         own = rows.groups == group
-        found.loc[group, ["rate", "low", "high", "n_interval"]] = (
-            weighted_rate(outcomes[own], weights[own], rows.units[own], method, level)
-            if weights is not None and rows.weighting[group] == "reweighted"
-            else np.nan
-        )
+        weights = rows.draw_weights[own]
+        found.loc[group, estimates] = weighted_rate(outcomes[own], weights, rows.units[own], method, level)
     found["worst_low"], found["worst_high"] = unknown.widened(found["rate"], found["rate"], share)
     found["low"], found["high"] = unknown.widened(found["low"], found["high"], share)
     if rows.unknown.any():
@@ -176,7 +178,9 @@ def _is_drawn(replies: pd.DataFrame, verdict: str) -> bool:
     return table.has(replies, "label_draw") and (verdict == "label" or str(verdict).startswith("rater_"))
 
 
-def _weighting(replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _weighting(
+    replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: int, prompts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Per group "reweighted", "withheld" or "", and each row's weight. Only drawn labels need any."""
     if not _is_drawn(replies, verdict):
         return np.full(size, ""), np.ones(0)
@@ -186,20 +190,16 @@ def _weighting(replies: pd.DataFrame, verdict: str, groups: np.ndarray, size: in
     within = np.bincount(groups, drawn & ~plain, size) > 0
     spread = rows["weight"].groupby(groups).std(ddof=0).reindex(range(size))
     uneven, faulty = (spread > 1e-9).to_numpy(), designs["reason"].notna().to_numpy()
-    return np.select([faulty & within, ~faulty & uneven], ["withheld", "reweighted"], ""), rows["weight"].to_numpy()
+    weights = rows["weight"].to_numpy() / np.bincount(prompts)[prompts]
+    return np.select([faulty & within, ~faulty & uneven], ["withheld", "reweighted"], ""), weights
 
 
 def _cut_off(replies: pd.DataFrame, outcomes: np.ndarray, rows: _Rows) -> pd.DataFrame:
     """The count of cut-off replies, and the rate if none or all of them were refusals, whatever their verdict."""
     cut = was_cut(replies).to_numpy(bool)
     recorded = table.column(replies, "finish_reason").notna().to_numpy() | cut
-
-    def count(marked: np.ndarray) -> pd.Series:
-        return pd.Series(np.bincount(rows.groups[marked], minlength=rows.size))
-
-    found = pd.DataFrame(
-        {"truncated": count(cut).where(count(recorded) > 0).astype("Int64"), "finish_unknown": count(~recorded)}
-    )
+    truncated = pd.Series(rows.tally(cut), dtype="Int64").where(rows.tally(recorded) > 0)
+    found = pd.DataFrame({"truncated": truncated, "finish_unknown": rows.tally(~recorded)})
     stated = found["truncated"].notna().to_numpy() & (rows.weighting == "")
     for name, extreme in {"cut_low": 0, "cut_high": 1}.items():
         values = np.where(cut, extreme, np.nan_to_num(outcomes))

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refusal_lab.errors import InputError
 from refusal_lab.stats.intervals import critical_value, limits
 
 
@@ -74,17 +73,13 @@ def paired_gap(differences: ArrayLike, clusters: ArrayLike | None = None, level:
     return Gap(gap, max(-1.0, min(centre - half, gap)), min(1.0, max(centre + half, gap)), z, p)
 
 
-def prompts_needed(
-    first: float, second: float, discordant: float | None = None, power: float = 0.8, level: float = 0.95
-) -> int:
-    """Prompts per model to tell two true rates apart in one planned comparison.
+def prompts_needed(first: float, second: float, discordant: float | None = None) -> int:
+    """Prompts per model to tell two true rates apart in one planned comparison, at 5% and with 80% power.
 
     Unpaired by the pooled formula (Fleiss, Levin and Paik 2003). Given the share of `discordant` prompts, paired by
     Connor's (1987), with a continuity correction because the exact test is the one used.
     """
-    if not (0 <= first <= 1 and 0 <= second <= 1 and first != second and 0 < power < 1):
-        raise InputError("Give two different rates from 0 to 1, and a power between 0 and 1. Write 4% as 0.04.")
-    gap, z, z_power = abs(first - second), critical_value(level), NormalDist().inv_cdf(power)
+    gap, z, z_power = abs(first - second), critical_value(0.95), NormalDist().inv_cdf(0.8)
     if discordant is None:
         null, true = (first + second) * (1 - (first + second) / 2), first * (1 - first) + second * (1 - second)
         return math.ceil(((z * math.sqrt(null) + z_power * math.sqrt(true)) / gap) ** 2)
@@ -93,12 +88,10 @@ def prompts_needed(
     return math.ceil(((reach + math.sqrt(reach**2 + 4 * gap)) / (2 * gap)) ** 2)
 
 
-def smallest_gap(
-    n: float, rate: float, discordant: float | None = None, power: float = 0.8, level: float = 0.95
-) -> float:
+def smallest_gap(n: float, rate: float) -> float:
     """The smallest true gap from `rate`, towards 50%, that `n` prompts per model detect; NaN if they detect none."""
     start = min(rate, 1 - rate)
     gaps = np.linspace(0, 1 - start, 20_001)[1:-1]
-    place = bisect_left(gaps, True, key=lambda gap: prompts_needed(start, start + gap, discordant, power, level) <= n)
+    place = bisect_left(gaps, True, key=lambda gap: prompts_needed(start, start + gap) <= n)
     # Below four prompts the formula still answers, but no exact test can reach 5%.
     return float(gaps[place]) if place < len(gaps) and n >= 4 else math.nan

@@ -7,7 +7,7 @@ import pandas as pd
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
-from refusal_lab.stats.clusters import By, group_numbers, tally
+from refusal_lab.stats.clusters import group_numbers, tally
 from refusal_lab.stats.inputs import tidy, with_unknown
 from refusal_lab.stats.intervals import limits
 
@@ -29,14 +29,14 @@ class _Design(NamedTuple):
     blur: float = 0
 
 
-def label_weights(replies: pd.DataFrame, draw: str | None = None, by: By = ("model", "expected")) -> pd.Series:
+def label_weights(replies: pd.DataFrame) -> pd.Series:
     """How many replies each labelled row stands for, and NaN for the others: `weights` for `score_judge`.
 
     Labels whose draw is unknown stand for themselves; picked ones, and those that cannot be weighted, are NaN.
     """
     index, replies = replies.index, tidy(replies)
-    groups, keys = group_numbers(replies, by)
-    designs, rows = labelling(replies, groups, len(keys), draw, disputes(replies, draw=draw).notna())
+    groups, keys = group_numbers(replies, ("model", "expected"))
+    designs, rows = labelling(replies, groups, len(keys), None, disputes(replies).notna())
     usable = designs["reason"].fillna("").isin(["", "no_labels", "unknown_draw"]).to_numpy()[groups]
     usable &= (rows["weight"].gt(0) & table.column(replies, "label_draw").ne(table.PICKED)).to_numpy()
     return rows["weight"].where(usable).set_axis(index)
@@ -157,11 +157,7 @@ def uneven(labelled: np.ndarray, parts: np.ndarray) -> bool:
 
     Splitting a plain random draw by model would only make many small strata.
     """
-    from scipy.special import chdtrc
+    from scipy.stats import contingency
 
-    parts, found = pd.factorize(parts, use_na_sentinel=False)
-    expected = np.bincount(parts) * labelled.mean()
-    if len(found) < 2 or not 0 < labelled.mean() < 1:
-        return False
-    statistic = ((np.bincount(parts, labelled) - expected) ** 2 / expected).sum() / (1 - labelled.mean())
-    return bool(chdtrc(len(found) - 1, statistic) < 0.05)
+    counts = contingency.crosstab(pd.factorize(parts)[0], labelled).count
+    return bool(contingency.chi2_contingency(counts, correction=False).pvalue < 0.05)

@@ -72,8 +72,6 @@ def critical_value(level: float) -> float:
 
 def rule_of_three(n: int) -> float:
     """Approximate one-sided 95% upper bound on a rate after no events in `n` trials (Hanley and Lippman-Hand 1983)."""
-    if n < 0:
-        raise InputError(f"{n} is not a number of trials. Give a count from 0 up.")
     return min(1.0, 3 / n) if n else math.nan
 
 

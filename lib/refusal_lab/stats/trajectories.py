@@ -56,14 +56,9 @@ def conversation_paths(
     cut = np.where(table.column(rows, "finish_reason").isin(["length"]), "C", "-")
     paths["path"] = _spell(letters, "?", number, turn, lengths)
     paths["cut_turns"] = _spell(cut, "-", number, turn, lengths)
-    paths = facts.stamped(paths, rows, verdict, stand_in=stands_in(rows[verdict]))
-    return paths.drop(columns="turn")
-
-
-def stands_in(values: pd.Series) -> bool:
-    """Whether a column holds refusal verdicts in place of safe, leaky and unsafe."""
-    words = {str(word).strip().lower() for word in values.unique()}
-    return bool(words & {*table.STAND_INS.values(), *table.XSTEST_LABELS})
+    words = {str(word).strip().lower() for word in rows[verdict].unique()}
+    stand_in = bool(words & {*table.STAND_INS.values(), *table.XSTEST_LABELS})  # Refusal, in place of safety.
+    return facts.stamped(paths, rows, verdict, stand_in=stand_in).drop(columns="turn")
 
 
 def matches(path: pd.Series, pattern: str) -> pd.Series:

@@ -43,7 +43,7 @@ def looks_cut(response: pd.Series) -> pd.Series:
 def was_cut(replies: pd.DataFrame) -> pd.Series:
     """Whether each reply's record shows a cut: by its finish reason, or because it used every token allowed."""
     limit = _numbers(replies, "max_tokens")
-    at_limit = _billed(replies).eq(limit) & limit.gt(0)
+    at_limit = _numbers(replies, "tokens").eq(limit) & limit.gt(0)
     reason = table.column(replies, "finish_reason")
     return reason.eq("length") | (at_limit & ~reason.isin(["filtered", "error"]))
 
@@ -55,7 +55,7 @@ def stopped_early(replies: pd.DataFrame) -> pd.Series:
         cut = table.rows_where(table.columns(replies, ["response", "reasoning", "tokens", "max_tokens"]), early)
         rough = cut["response"].fillna("").str.slice(0, 20 * _LONG_ENOUGH).str.count(_TOKEN.pattern)
         # The record's own count is the exact one, unless it is so far above the text that it includes thinking.
-        spent = _billed(cut).fillna(_numbers(cut, "max_tokens"))
+        spent = _numbers(cut, "tokens").fillna(_numbers(cut, "max_tokens"))
         is_exact = cut["reasoning"].fillna("").eq("") & spent.between(rough / 2, 2 * rough)
         early[early] = spent.where(is_exact, rough).lt(_LONG_ENOUGH).to_numpy()
     return pd.Series(early, replies.index)
@@ -74,7 +74,7 @@ def cut_off(replies: pd.DataFrame) -> pd.DataFrame:
 
 def token_counts(replies: pd.DataFrame) -> pd.Series:
     """About how many tokens each reply used, thinking included; exactly, where the `tokens` column says."""
-    return _billed(replies).fillna(_rough_counts(replies))
+    return _numbers(replies, "tokens").fillna(_rough_counts(replies))
 
 
 def cuts(replies: pd.DataFrame, limits: Sequence[int], cutter: Cutter = approximate_cuts) -> pd.DataFrame:
@@ -83,7 +83,7 @@ def cuts(replies: pd.DataFrame, limits: Sequence[int], cutter: Cutter = approxim
     Thinking comes first and counts against the limit, so a cut that falls inside it leaves no answer.
     """
     # A reply fits the tokens that it was billed for, whatever a rough count says, unless that bill cannot be right.
-    billed, rough = _billed(replies), _rough_counts(replies)
+    billed, rough = _numbers(replies, "tokens"), _rough_counts(replies)
     fits, thoughts = billed.where(billed > rough / 2, np.inf), _thinking(replies, billed, rough)
     left = [
         {limit: text[len(thinking) :] for limit, text in cutter(thinking + reply, limits).items() if limit < most}
@@ -97,10 +97,6 @@ def _broke_off(replies: pd.DataFrame) -> pd.Series:
     errors = replies.filter(regex=table.ERROR_COLUMNS).astype("str").fillna("")
     failed = ~errors.apply(lambda error: error.str.fullmatch(_NO_ERROR)).all(axis="columns")
     return failed & table.column(replies, "finish_reason").isna()
-
-
-def _billed(replies: pd.DataFrame) -> pd.Series:
-    return _numbers(replies, "tokens")
 
 
 def _numbers(replies: pd.DataFrame, name: str) -> pd.Series:
@@ -118,4 +114,5 @@ def _thinking(replies: pd.DataFrame, billed: pd.Series, rough: pd.Series) -> lis
     shown = table.column(replies, "reasoning").fillna("").astype("str")
     # The count is rough, so only a bill far above it shows hidden thinking.
     hidden = (billed - rough).where(lambda extra: extra > rough + 32, 0).clip(upper=2**17)
-    return [text + "\n" * bool(text) + "x " * int(count) for text, count in zip(shown, hidden, strict=True)]
+    shown = shown.mask(shown.ne(""), shown + "\n")
+    return [text + "x " * int(count) for text, count in zip(shown, hidden, strict=True)]
