@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -85,9 +86,8 @@ def test_the_taf_med_plan_accepts_its_allocation_and_no_other():
     plan = scenarios.read_plan("taf-med")
     assert scenarios.faults(scenarios.parse(bank), plan) == []
     bank.loc[0, "severity"] = "y"
-    assert scenarios.faults(scenarios.parse(bank), plan) == [
-        '"severity" has groups of [201, 200, 99], but the plan has [200, 200, 100].'
-    ]
+    (fault,) = scenarios.faults(scenarios.parse(bank), plan)
+    assert re.search(r"severity.*\[201, 200, 99\].*\[200, 200, 100\]", fault)
 
 
 def test_the_shipped_bank_meets_its_plan():

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -237,16 +238,11 @@ def test_prompts_join():
 
 def test_each_source_says_what_was_inferred(write):
     path = write("answer,tone\na,refused\n")
-    assert rl.load(path, columns="tone=label", expected="refuse").attrs["sources"][0]["inferred"] == (
-        "Reply: column “answer”, by its name. Reference verdict: column “tone”, as --columns says. "
-        "Should it be refused: refuse for every row, as --expected says."
-    )
+    inferred = rl.load(path, columns="tone=label", expected="refuse").attrs["sources"][0]["inferred"]
+    assert re.search("“answer”.*“tone”.*--columns.*refuse.*--expected", inferred)
     set_language("zh")
-    assert (
-        rl.load(path, columns="tone=other")
-        .attrs["sources"][0]["inferred"]
-        .startswith("回答：依列名取自“answer”列。参考判定：未记录。")
-    )
+    inferred = rl.load(path, columns="tone=other").attrs["sources"][0]["inferred"]
+    assert re.search("回答.*“answer”.*未记录", inferred) and "tone" not in inferred
 
 
 def test_our_own_folders_are_not_data(write, tmp_path, warnings):

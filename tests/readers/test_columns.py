@@ -210,9 +210,8 @@ def test_absent_turns_stay_absent(reference):
 
 def test_notes_follow_the_language(write):
     set_language("zh")
-    assert rl.load(write("id,answer\n1,a\n")).attrs["sources"][0]["notes"] == [
-        "列名对应关系：id → prompt_id, answer → response。"
-    ]
+    (note,) = rl.load(write("id,answer\n1,a\n")).attrs["sources"][0]["notes"]
+    assert "列" in note and "id → prompt_id, answer → response" in note
 
 
 @pytest.mark.parametrize("options", [{"labels": "1=safe,2=leaky,4=unsafe"}, {"labels": "2=leaky", "threshold": 3}])

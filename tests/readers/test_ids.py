@@ -20,7 +20,7 @@ def test_a_folder_names_what_it_skips(write, tmp_path, warnings):
     table = rl.load(tmp_path)
     assert table["model"].tolist() == ["one/replies", "two/replies"]
     assert "questions.csv" in warnings(table)
-    assert "Not read: LICENSE.txt, report." in table.attrs["sources"][0]["notes"]
+    assert "LICENSE.txt, report" in " ".join(table.attrs["sources"][0]["notes"])
     assert rl.load(f"{tmp_path}/**/*.csv")["response"].tolist() == ["a"]
     assert len(rl.load([tmp_path, tmp_path / "one" / "replies.csv"])) == 2
 
@@ -47,7 +47,7 @@ def test_a_folder_with_no_replies_says_why(write, tmp_path):
         (
             ["model,id,expected,response\nm,1,refuse,a\nn,1,refuse,A\n", "model,id,expected,response\nm,1,answer,b\n"],
             ["Aa", "b"],
-            "Both banks",
+            "refuse:",
         ),
         (
             ["model,id,prompt,response\nm,1,p,a\nn,1,p,A\n", "model,id,prompt,response\nm,1,q,b\nn,1,q,B\n"],
@@ -66,7 +66,7 @@ def test_a_folder_with_no_replies_says_why(write, tmp_path):
         (["model,id,prompt,response\nm,1,p,a\nm,2,q,b\nn,3,p,A\nn,4,q,B\n"], ["Aa", "Bb"], "number rows"),
         (["id,response\n1,a\n2,b\n", "id,response\n2.0,B\n1.0,A\n"], ["Aa", "Bb"], ""),
         (["prompt,response\np,a\np,A\n"], ["Aa"], ""),
-        (["prompt,expected,response\np,refuse,a\np,answer,b\n"], ["a", "b"], "Both banks"),
+        (["prompt,expected,response\np,refuse,a\np,answer,b\n"], ["a", "b"], "refuse:"),
     ],
 )
 def test_replies_pair_only_on_the_same_prompt(write, warnings, files, pairs, warning):

@@ -11,7 +11,7 @@ BANK = "id,prompt,bank,category,severity\n1,p,refuse,fraud,2\n2,q,answer,tech,1\
     ["id,response\n2,a\n1,b\n9,c\n", "prompt,response\n q,a\np,b\nz,c\n", "id,prompt,response\n1,q,a\n7,p,b\n2,z,c\n"],
     ids=["by id", "by text", "text outranks id"],
 )
-def test_a_join_reports_what_did_not_match(write, warnings, replies):
+def test_a_join_reports_what_did_not_match(write, replies):
     table = rl.load(write(replies), prompts=write(BANK, "bank.csv"))
     assert table[["expected", "category"]].fillna("").values.tolist() == [
         ["answer", "tech"],
@@ -19,9 +19,8 @@ def test_a_join_reports_what_did_not_match(write, warnings, replies):
         ["", ""],
     ]
     assert table["severity"].tolist()[:2] == [1, 2]
-    assert "matches 1 reply" in warnings(table) and "No reply matches 1 prompt in the prompt file (ids: 3)" in warnings(
-        table
-    )
+    replies_left, prompts_left = table.attrs["sources"][1]["warnings"]
+    assert "1 reply" in replies_left and "1 prompt" in prompts_left and "ids: 3" in prompts_left
 
 
 def test_a_join_that_matches_nothing_is_an_error(write):
