@@ -119,6 +119,7 @@ def test_what_may_change_a_number_is_a_warning(write, warnings, content, replies
         ('id\tresponse\n1\t"No," I said\n2\t"Open\n', ['"No," I said', '"Open']),
         ('{"response": "a", "x": ' + "[" * 150 + "]" * 150 + "}", ["a"]),
         ('"Run 1,\nMay",\nid,response\n1,a\n', ["a"]),
+        ('id\t"my\nnote"\tresponse\n1\t"two\nlines"\ta\n', ["a"]),
         ('id,response\n1,a 5" nail\n', ['a 5" nail']),
         ('id, response\n1, "No, sorry"\n', ["No, sorry"]),
         (",response,a,b\n0,x,1,2\n1,y,answer,refused\n", ["x", "y"]),

@@ -21,7 +21,7 @@ from refusal_lab.readers.source import MAX_ROWS, NotReplies, Source
 _FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV (;)", "|": "CSV (|)"}
 _HEAD_BYTES = 2**19
 #: In tab-separated text, a cell that opens with a quote and does not end with one on its line.
-_OPEN_QUOTE = rb'(?m)(^|\t)"(?!([^"\n]|"")*+"(\t|\r?$))'
+_OPEN_QUOTE = re.compile(rb'(^|\t)"(?!([^"]|"")*+"(\t|$))')
 
 
 def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
@@ -44,7 +44,7 @@ def read(source: Source, data: Bytes, bare: str | None = None) -> pd.DataFrame:
     # A copy of a large file is worth making only if its replies have line breaks.
     if len(data) < LARGE or any("\r" in value for row in rows for value in row):
         data = _plain_line_ends(data)
-    if delimiter == "\t" and _is_unquoted(data, top):
+    if delimiter == "\t" and _is_unquoted(data[:].splitlines()[top:], len(header)):
         return grid.from_rows(source, _read_irregular(source, data, delimiter=delimiter, quoting=csv.QUOTE_NONE))
     # A writer that puts a space after each comma also puts one before each opening quote.
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
@@ -75,10 +75,10 @@ def _plain_line_ends(data: Bytes) -> Bytes:
     return bytes(data).replace(b"\r\n" if data.find(b"\n") >= 0 else b"\r", b"\n")
 
 
-def _is_unquoted(data: Bytes, top: int) -> bool:
+def _is_unquoted(lines: list[bytes], width: int) -> bool:
     """Whether each line is a whole row, though quotes would join some. Many programs write tabs with no quoting."""
-    tabs = {line.count(b"\t") for line in data[:].splitlines()[top:] if line}
-    return len(tabs) == 1 and bool(re.search(_OPEN_QUOTE, data))
+    are_rows = all(line.count(b"\t") == width - 1 for line in lines if line)
+    return are_rows and any(_OPEN_QUOTE.search(line) for line in lines if b'"' in line)
 
 
 def _read_regular(data: Bytes, delimiter: str, width: int, top: int) -> pd.DataFrame | None:
