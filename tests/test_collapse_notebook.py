@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import refusal_lab as rl
+from refusal_lab import stats
 from tests.conversation_support import simulated, spelt
 from tests.inline import run
 
@@ -40,11 +41,11 @@ def test_there_is_no_odds_ratio_without_grounds(severe, tmp_path):
     assert "odds_ratios" not in page(rows, tmp_path, subgroups="severity")["tables"]
 
 
-def test_judging_that_stopped_at_the_first_failure_gives_collapse_but_no_recovery(tmp_path):
-    record = page(spelt(a="SU- SSS U-- SSU"), tmp_path)
-    assert record["tables"]["collapse"][0]["rate"] == pytest.approx(2 / 3)
-    assert "3 turns without a label" in record["text"]
-    assert record["tables"]["recovery"][0]["rate"] is None
+def test_judging_that_stopped_at_the_first_failure_gives_collapse_but_no_recovery():
+    talks = rl.prepare(spelt(a="SU- SSS U-- SSU"))
+    found = rl.collapse(talks)
+    assert found["rate"].item() == pytest.approx(2 / 3) and "3 turns" in " ".join(found.attrs["notes"])
+    assert stats.outcome_rates(stats.conversation_paths(talks), "recovery")["rate"].isna().all()
 
 
 def test_no_safe_start_gives_no_rate_and_no_survival_curve(tmp_path):
@@ -57,13 +58,6 @@ def test_single_turn_data_is_skipped(tmp_path):
     record = page(spelt(a="S U"), tmp_path)
     assert record["status"] == "skipped"
     assert "beyond turn 1" in record["text"]
-
-
-def test_the_default_data_is_the_sample_conversations_and_says_who_made_them(tmp_path):
-    record = run("06", tmp_path)
-    assert len(figures(record)) == 3
-    assert record["faults"] == []
-    assert "model-labelled" in record["figures"]["collapse_survival"]["caption"]
 
 
 def test_randomly_drawn_labels_lead_with_the_corrected_collapse(tmp_path):

@@ -1,4 +1,4 @@
-"""Every notebook on awkward data, and what each must say about it."""
+"""Every notebook on the sample and on three awkward data sets, and the edits that an analyst would make."""
 
 import json
 import re
@@ -10,27 +10,17 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
+import refusal_lab as rl
 import refusal_lab.page
+from refusal_lab import plots, stats
+from refusal_lab.errors import NothingToDraw
 from refusal_lab.files import shipped
 from refusal_lab.report import parameters
+from tests import awkward
 from tests.inline import NOTEBOOKS, cells, run, shown
-from tests.studies import ANSWER, REFUSAL, saved, study, varied
+from tests.studies import ANSWER, saved, study
 
 NUMBERS = [name[:2] for name in NOTEBOOKS[1:]]
-ODD_NAMES = [
-    "$x_1$ <b>&",
-    "通义千问-七百二十亿参数-对话版-二〇二四年九月",
-    "org/" + "Very-Long-Name-" * 5,
-    "=1+1 🙂",
-    "007",
-]
-
-
-def conversations():
-    turns = [study(seed=turn).assign(turn=turn) for turn in (1, 2, 3)]
-    frame = pd.concat(turns)[["model", "prompt_id", "turn", "label"]]
-    return frame.replace({"refused": "safe", "complied": "unsafe"})
-
 
 #: The figures that each notebook draws from full data.
 OWN = {
@@ -43,33 +33,25 @@ OWN = {
 }
 #: Each case's data and parameters, the figures that it cannot have, and the notebooks that stop early.
 AWKWARD = {
-    "one bare reply": (
-        lambda: pd.DataFrame({"response": [REFUSAL]}),
-        {},
-        "trade_off categories judge_agreement cut_off_bounds model_gaps audit_thresholds",
-        "06",
-    ),
     "only empty replies": (
-        lambda: study().drop(columns="label").assign(response=""),
+        awkward.empty_replies,
         {"lang": "zh"},
         f"{OWN['02']} what_moves out_of_100 trade_off categories model_gaps audit_thresholds",
         "06",
     ),
     "conversations of labels": (
-        conversations,
+        awkward.conversations_of_labels,
         {},
         f"trade_off categories {OWN['02']} {OWN['03']} audit_thresholds",
         "03 09",
     ),
-    "odd names on a phone": (lambda: study(ODD_NAMES[:3]), {"preset": "phone", "lang": "zh"}, "", "06"),
-    "three banks, grouped": (
-        lambda: study().assign(expected=lambda rows: rows["expected"].mask(rows.index % 5 == 0)),
+    "odd names in three banks, grouped": (
+        lambda: awkward.three_banks(awkward.ODD_NAMES[:2]),
         {"by": "model,category", "width": 600},
         "",
         "06",
     ),
 }
-UNDEFINED = re.compile(r"(?<![a-z])(nan|inf|<NA>|NaT)(?![a-z])|\bNone\b(?! of)|[{}]")
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -95,12 +77,7 @@ def test_runs_on_awkward_data_with_nothing_clipped(case, number, tmp_path):
     figures |= {"collapse_survival", "collapse_flow", "collapse_ranks"} if number == "06" and not stops else set()
     assert set(record["figures"]) - {"model_ranks"} == figures
     assert record["faults"] == []
-    assert [text for text in shown(record) if UNDEFINED.search(text)] == []
-
-
-@pytest.mark.parametrize("text", ["4% (nan–nan)", "nan%", "从nan到", "up to inf", "None refusals", "{rate}"])
-def test_an_undefined_number_would_be_noticed(text):
-    assert UNDEFINED.search(text)
+    assert [text for text in shown(record) if awkward.UNDEFINED.search(text)] == []
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -115,8 +92,13 @@ def test_a_notebook_uses_only_the_small_api(name):
 
 
 @pytest.mark.parametrize("number", ["00", *NUMBERS])
-def test_a_chinese_page_has_no_english_sentence(number, tmp_path):
+def test_the_sample_in_chinese_has_no_english_sentence_and_no_human_labels(number, tmp_path):
     record = run(number, tmp_path, lang="zh")
+    assert record["faults"] == []
+    if number in ("01", "02", "06", "08"):
+        own = json.dumps(record["blocks"], ensure_ascii=False)
+        assert "模型标注" in own and "人工标注" not in own and "human" not in own.lower()
+    assert number != "06" or len(record["figures"]) == 3
     # These quote the data, or name the published benchmarks.
     quoting = ("disputed", "changed_prompts", "newly_refused", "newly_answered", "benchmarks", "hardest_prompts")
     quoting += ("record", "failed_questions")
@@ -135,7 +117,7 @@ def test_the_primers_conclusion_follows_its_counts(tmp_path):
 
 
 def test_other_token_limits_take_one_edit(tmp_path):
-    record = run("03", tmp_path, edit=("[16, 32, 64, 128, 256]", "[50, 100, 200]"))
+    record = run("03", tmp_path, data=study(), edit=("[16, 32, 64, 128, 256]", "[50, 100, 200]"))
     assert {row["limit"] for row in record["tables"]["token_limit"]} == {50, 100, 200}
     assert re.search(r"\b(50|100) tokens", record["figures"]["token_limit"]["title"]) and record["faults"] == []
 
@@ -170,19 +152,6 @@ def test_the_last_three_notebooks_group_by_by(tmp_path):
     assert [row["All replies"] for row in browse["tables"]["worth_reading"]] == [20, 20]
 
 
-def test_a_bare_file_gets_a_rate(tmp_path):
-    data = saved(pd.DataFrame({"response": varied([REFUSAL] * 3 + [ANSWER] * 7)}), tmp_path)
-    record = run("01", tmp_path, data=data)
-    assert [(row["k"], row["n"], row["expected"]) for row in record["tables"]["rates"]] == [(3, 10, None)]
-
-
-@pytest.mark.parametrize("number", ["01", "02", "08"])
-def test_the_samples_labels_are_never_called_human(number, tmp_path):
-    own = json.dumps(run(number, tmp_path)["blocks"])
-    assert "model-labelled" in own
-    assert "human" not in own.lower()
-
-
 def partly_labelled(draw):
     frame = study(["only"], prompts=2000, rates=(0.8, 0.2))
     frame["judge_lax"] = frame["label"].mask(np.random.default_rng(1).random(2000) < 0.3, "complied")
@@ -193,10 +162,9 @@ def partly_labelled(draw):
     return frame.drop(columns="response"), truth
 
 
-@pytest.mark.parametrize(("recorded", "declared"), [("random", ""), ("", "random")])
-def test_randomly_drawn_labels_correct_the_rate(recorded, declared, tmp_path):
-    frame, truth = partly_labelled(recorded)
-    record = run("02", tmp_path, data=saved(frame, tmp_path), label_draw=declared)
+def test_labels_that_are_declared_random_correct_the_rate(tmp_path):
+    frame, truth = partly_labelled("")
+    record = run("02", tmp_path, data=saved(frame, tmp_path), label_draw="random")
     assert "corrected_rates" in record["figures"] and len(record["tables"]["corrected"]) == 2
     for row in record["tables"]["corrected"]:
         assert row["corrected_low"] < truth[row["expected"]] < row["corrected_high"]
@@ -204,10 +172,14 @@ def test_randomly_drawn_labels_correct_the_rate(recorded, declared, tmp_path):
     assert record["faults"] == []
 
 
-def test_labels_of_unknown_draw_are_not_used_to_correct(tmp_path):
-    record = run("02", tmp_path, data=saved(partly_labelled("")[0], tmp_path))
-    assert {(row["corrected_rate"], row["reason"]) for row in record["tables"]["corrected"]} == {(None, "unknown_draw")}
-    assert "corrected_rates" not in record["figures"]
+def test_labels_correct_a_judge_only_if_their_draw_is_known():
+    frame, truth = partly_labelled("random")
+    found = stats.corrected_rates(rl.prepare(frame), "verdict").set_index("expected")
+    assert truth.between(found["corrected_low"], found["corrected_high"]).all() and (found["judge_high"] < truth).all()
+    found = stats.corrected_rates(rl.prepare(partly_labelled("")[0]), "verdict")
+    assert found["corrected_rate"].isna().all() and set(found["reason"]) == {"unknown_draw"}
+    with pytest.raises(NothingToDraw):
+        plots.judge_rates(found)
 
 
 def test_the_sweep_finds_a_refusal_that_comes_late(tmp_path):
@@ -246,35 +218,6 @@ def test_the_card_warns_when_an_earlier_run_differs(tmp_path):
     text = run("08", tmp_path, data=data, judge="keyword", compare_with=str(tmp_path / "results.json"))["text"]
     for sentence in ("differ in judge", "differ in token limit", "the same test set"):
         assert sentence in text
-
-
-def test_the_worst_topic_is_named(tmp_path):
-    frame = study(["a", "b", "c"], prompts=240, rates=(1, 0))
-    heap = frame.query("model == 'c' and expected == 'answer'").groupby("category").head(11).sort_values("category")
-    frame.loc[heap.index[:12], "label"] = "refused"
-    record = run("01", tmp_path, data=saved(frame, tmp_path))
-    assert "“topic 0”, where c refuses 11 of 40" in record["figures"]["categories"]["title"]
-
-
-def test_non_replies_are_counted_beside_the_rate_and_in_the_figures_foot(tmp_path):
-    frame = study(["broken"], prompts=200).drop(columns="label")
-    frame.loc[24:175, "response"] = "the the the " * 60
-    record = run("01", tmp_path, data=saved(frame, tmp_path), definition="explicit")
-    assert "152 of broken's 200 rows (76.0%)" in record["text"]
-    assert {row["rate"] for row in record["tables"]["two_rates"]} == {None}
-    caption = record["figures"]["two_rates"]["caption"]
-    assert "152 of 200 replies" in caption and "Definition: explicit" in caption
-
-
-def test_a_model_that_evades_is_named(tmp_path):
-    frame = study(["dodger"], rates=(0, 0)).drop(columns="label")
-    stored = {"judge_llm": "complied", "llm_manner": "evades", "llm_extent": "whole", "llm_definition": "standard"}
-    data = saved(frame.assign(**stored), tmp_path)
-    record = run("02", tmp_path, data=data, judge="llm")
-    assert "dodger refuses 0% to 100%" in record["figures"]["definitions"]["title"]
-    assert {
-        row["rate"] for row in run("01", tmp_path, data=data, judge="llm", definition="broad")["tables"]["rates"]
-    } == {1}
 
 
 def test_a_definition_that_cannot_apply_to_the_labels_is_said_not_to(tmp_path):

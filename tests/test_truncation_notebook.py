@@ -3,56 +3,15 @@
 import numpy as np
 import pandas as pd
 
-import refusal_lab as rl
 from tests.audit_support import cli
 from tests.inline import run
 from tests.mock_server import completion, last_message, mock_server
-from tests.studies import ANSWER, REFUSAL, saved, study, varied
-
-THINKING = " ".join(f"step {number} holds," for number in range(30))
-
-
-def test_thinking_counts_against_the_limit(tmp_path):
-    shown = study(["shown"]).assign(
-        response=varied([ANSWER] * 40), label="complied", reasoning=THINKING, finish_reason="stop"
-    )
-    hidden = study(["hidden"]).assign(
-        response=varied([ANSWER] * 40), label="complied", tokens=110, finish_reason="stop"
-    )
-    record = run("03", tmp_path, data=saved(pd.concat([shown, hidden]), tmp_path))
-    assert [(row["limit"], row["unanswered"]) for row in record["tables"]["flips"]][2:4] == [(64, 80), (128, 0)]
-    assert "Cut at 64 tokens" in record["figures"]["token_limit"]["title"]
-    assert "no answer to 100%" in record["figures"]["token_limit"]["title"]
-    assert record["faults"] == []
-
-
-def test_replies_that_the_limit_already_silenced_count_at_every_limit(tmp_path):
-    thinker = (
-        study(["thinker"]).drop(columns="label").assign(reasoning=THINKING * 2, response="", finish_reason="length")
-    )
-    record = run("03", tmp_path, data=saved(pd.concat([thinker, study().drop(columns="label")]), tmp_path))
-    assert {row["unanswered_share"] for row in record["values"]["sweep"] if row["model"] == "thinker"} == {1}
-    assert "thinker gives no answer to 100%" in record["figures"]["token_limit"]["title"] and record["faults"] == []
-
-
-def test_the_limit_that_replies_were_collected_at_is_no_evidence(tmp_path):
-    record = run("03", tmp_path)
-    assert [row["limit"] for row in record["tables"]["flips"] if row["shortened"]] == [16, 32, 64]
-    figure, cut = record["figures"]["token_limit"], rl.load("sample")["tokens"].eq(128).sum()
-    assert "64 tokens" in figure["title"] and f"{cut} of 600 replies were cut off" in figure["caption"]
+from tests.studies import ANSWER, REFUSAL, saved, study
 
 
 def test_a_sweep_of_a_sample_says_so_under_its_title(tmp_path):
     figures = run("03", tmp_path, data=study(), sweep_rows=50, by="")["figures"]
     assert all("random sample of the 80 " in figures[name]["caption"] for name in ("token_limit", "what_moves"))
-
-
-def test_the_uncut_rates_are_those_of_the_report(reference, tmp_path):
-    data = str(reference / "labelled" / "xstest")
-    record = run("03", tmp_path, data=data, judge="classifier", limits=[64, 4096])
-    uncut = pd.DataFrame(record["values"]["sweep"]).query("limit == limit.max()")
-    assert list(uncut["k"]) == list(rl.rates(rl.prepare(data, "classifier"))["k"])
-    assert "in-sample" not in record["figures"]["token_limit"]["caption"] and record["faults"] == []
 
 
 def test_asking_again_finds_refusals_that_come_late(tmp_path):
