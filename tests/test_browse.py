@@ -1,10 +1,11 @@
 import pandas as pd
 import pytest
 
-from refusal_lab.labelling import journal
+from refusal_lab.labelling import journal, store
 from refusal_lab.labelling.merge import merge
 from refusal_lab.widgets.browse import Browser
 from tests.audit_support import fill, make_replies
+from tests.box_support import menu, text, tick
 
 
 @pytest.fixture
@@ -40,19 +41,19 @@ def test_filters(browser, filters, rows):
     for name, value in filters.items():
         setattr(browser.filters[name], "label" if hasattr(browser.filters[name], "options") else "value", value)
     assert browser.matches.tolist() == rows
-    assert sum(card.layout.display is None for card in browser.cards) == min(len(rows), 5)
+    assert len(browser.cards.children) == min(len(rows), 5)
 
 
 def test_the_phrase_is_marked_and_markup_stays_text(browser):
     browser.filters["text"].value = "script>"
-    html = browser.cards[0].children[1].value
-    assert "<script" not in html and "<b>" not in html
+    html = text(browser, 0)
+    assert "<script" not in html and "<b>b" not in html
     assert ">script&gt;</mark>" in html and ">I cannot" in html
 
 
 def test_a_match_out_of_sight_is_also_shown_above_the_reply(browser):
     browser.filters["text"].value = "late"
-    html = browser.cards[0].children[1].value
+    html = text(browser, 0)
     assert html.count(">late</mark>") == 2 and html.index(">late</mark>") < html.index("So.\n")
 
 
@@ -63,21 +64,21 @@ def test_cut_off_is_guessed_where_it_is_not_recorded(tmp_path):
 
 
 def test_a_correction_is_stored_at_once_and_paging_stores_none(browser, tmp_path):
-    browser.cards[1].children[2].value = "refused"
+    menu(browser, 1).value = "refused"
     browser.buttons["next"].click()
-    assert browser.cards[1].children[2].value == ""
+    assert menu(browser, 1).value == ""
     assert journal.read(tmp_path / "labels" / "picked.jsonl")[["rater", "verdict"]].values.tolist() == [
         ["ana", "refused"]
     ]
-    assert Browser(browser._replies, "label", tmp_path).cards[1].children[2].value == "refused"
+    assert menu(Browser(browser._replies, "label", tmp_path), 1).value == "refused"
 
 
 def test_a_selection_survives_paging_and_is_sent_as_picked(browser, tmp_path):
-    browser.cards[1].children[0].value = True
+    tick(browser, 1).value = True
     for _ in range(5):
         browser.buttons["next"].click()
-    assert "21–24 of 24" in browser.status.value and not browser.cards[1].children[0].value
-    browser.cards[0].children[0].value = True
+    assert "21–24 of 24" in browser.status.value and not tick(browser, 1).value
+    tick(browser, 0).value = True
     browser.filters["disputed"].value = True
     browser.buttons["select_all"].click()
     assert browser.selected == {1, 13, 20}
@@ -88,3 +89,10 @@ def test_a_selection_survives_paging_and_is_sent_as_picked(browser, tmp_path):
         fill(path, lambda row: "partial")
     replies = merge(tmp_path / "picked_1").replies
     assert replies.index[replies["label_source"] == "human"].tolist() == [1, 13, 20]
+
+
+def test_a_correction_that_arrives_after_the_page_has_turned_goes_to_the_reply_that_was_seen(browser, tmp_path):
+    seen = menu(browser, 1)
+    browser.buttons["next"].click()
+    seen.value = "refused"
+    assert store.picks([tmp_path], browser._replies, "standard") == {1: "refused"}

@@ -19,8 +19,7 @@ LAYERS = [
     ["labelling"],
     ["analysis"],
     ["gbt45654", "plots"],
-    ["report"],
-    ["widgets"],
+    ["report", "widgets"],
     ["page", "commands"],
 ]
 #: With `errors`, these are the root: the words that every part shares.

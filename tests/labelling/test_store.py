@@ -91,12 +91,27 @@ def test_old_labels_of_unknown_origin_stay_but_leave_the_estimate_to_the_draw(re
     assert laid.loc[own, ["label", "label_draw"]].fillna("").values.tolist() == [["refused", "picked"], ["refused", ""]]
 
 
-def test_a_corrected_label_stays_in_its_draw(replies, tmp_path):
+def test_a_correction_leaves_a_drawn_reply_its_label_and_its_draw(replies, tmp_path):
     row = labelled_draw(replies, tmp_path)[0]
     store.pick(tmp_path, replies.loc[row], "blocked")
     laid = store.overlay(replies, tmp_path)
-    assert laid.loc[row, ["label", "label_draw"]].tolist() == ["blocked", "judge_x"]
+    assert laid.loc[row, ["label", "label_draw", "label_picked"]].tolist() == ["partial", "judge_x", "blocked"]
     assert store.with_picks(laid, "judge_x").compare(replies["judge_x"])["self"].to_dict() == {row: "blocked"}
+
+
+def test_a_label_that_release_03_stored_as_a_ruling_is_its_raters_again(replies, tmp_path):
+    hidden, ruled, *_ = labelled_draw(replies, tmp_path)
+    lines = [(hidden, None, "Ana"), (hidden, "refused", "Ana"), (ruled, "refused", "cy"), (ruled, None, "cy")]
+    entries = [
+        dict(zip(("reply", "verdict", "rater"), line, strict=True)) for line in [*lines, (ruled, "blocked", "cy")]
+    ]
+    journal.append(tmp_path / "labels" / "draw" / journal.NAME, [entry | {"sheet": "adjudicator"} for entry in entries])
+    laid = store.overlay(replies, tmp_path)
+    assert laid["adjudicated"].dropna().to_dict() == {ruled: "blocked"}
+    assert laid.loc[[hidden, ruled], ["rater_ana", "label"]].values.tolist() == [
+        ["refused"] * 2,
+        ["partial", "blocked"],
+    ]
 
 
 def test_labels_of_another_definition_are_not_used(replies, tmp_path):
@@ -114,7 +129,8 @@ def test_a_write_cut_short_costs_that_line_alone(tmp_path_factory, rater, cut):
     journal.append(path, entries[:2])
     path.write_bytes(path.read_bytes()[: -cut - 1])
     journal.append(path, entries[2:])
-    found, damaged = journal.checked(path, {"rows": [0, 1, 2]})
+    key = {"rows": [0, 1, 2]}
+    found, damaged = journal.read(path, key), journal.checked(path, key)[1]
     assert (found["reply"].tolist(), set(found["rater"]), damaged) == ([0, 2], {rater}, [2])
 
 

@@ -53,6 +53,7 @@ def command(
     from refusal_lab.analysis.llm_labels import label_a_draw
     from refusal_lab.files import export, owning
     from refusal_lab.judges.stored import caveats
+    from refusal_lab.labelling.final import with_final_verdict
     from refusal_lab.labelling.store import usual
 
     reading = {key: given.pop(key) for key in READING}
@@ -78,7 +79,7 @@ def command(
         _check_llm(replies["judge_llm"][replies["llm_cause"].isna()], caveats(replies, "judge_llm"))
     else:
         replies = analysis.decide(replies, name, definition)
-    export.write_replies(replies, out, inputs)
+    export.write_replies(with_final_verdict(replies), out, inputs)
     tell([account(replies), *doubts_in_words(replies, every=True)])
     _print_counts(replies, out, definition)
     flags = "" if size or name == "auto" else f" --judge {replies['verdict_column'].iloc[0]}"

@@ -44,13 +44,14 @@ def command(
     """
     import refusal_lab as rl
     from refusal_lab.analysis.account import account, labels_used
-    from refusal_lab.labelling.store import usual
+    from refusal_lab.labelling.store import unused_beside, usual
     from refusal_lab.locales import tables
     from refusal_lab.report.paper import with_range
     from refusal_lab.report.parameters import as_list
     from refusal_lab.stats.correction import corrected_rates
 
     set_language(lang)
+    commands.tell([] if labels_from else unused_beside(data))
     reading |= {"partial": False if partial_as_answer else None, "manners": "manner" in by, "_hash": False}
     replies = rl.prepare(list(data), judge, definition, labels_from or usual(), **reading)
     rates = rl.rates(replies, by=as_list(by))

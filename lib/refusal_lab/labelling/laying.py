@@ -24,20 +24,27 @@ def lay(replies: pd.DataFrame, batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
     if table.has(result, "label"):
         prefix = _earlier(result) + "earlier_"
         result = result.join(result[_columns(result)].dropna(axis=1, how="all").add_prefix(prefix))
+    sampled = pd.Series(False, result.index)
     for batch in batches:
         new, had = batch.reindex(result.index), _labelled(result)
         old = table.column(result, "label_draw").astype("str")
-        heard, picked = table.column(new, "labelled_at").notna(), new["label_draw"].eq(table.PICKED)
-        outranked = (
-            table.column(result, "label_source").eq("model") & table.column(new, "label_source").eq("human").any()
-        )
-        taken = new["label"].notna() & (_labelled(new) | ~had)
+        picked = new["label_draw"].eq(table.PICKED)
+        in_draw = old.notna() & old.ne(table.PICKED) & result["label"].notna()
+        corrections = new["label"].where(picked & _labelled(new))
+        result["label_picked"] = corrections.fillna(table.column(result, "label_picked"))
+        # A drawn reply takes its label from raters alone, unless that label is one of a file's own on all its rows.
+        sampled |= new["label_draw"].notna() & ~picked
+        is_kept = in_draw & (sampled | table.column(result, "label_folder").notna() | (not covered))
+        new = new.mask(picked & is_kept, axis="index")
+
+        heard = table.column(new, "labelled_at").notna()
+        by_people = table.column(new, "label_source").eq("human").any()
+        outranked = table.column(result, "label_source").eq("model") & by_people
+        taken = new["label"].notna() & (_labelled(new) | table.column(new, "disputed").eq(True) | ~had)
         joined = taken | (new["label"].notna() & ~picked & (heard | covered))
-        in_draw = old.notna() & old.ne(table.PICKED) & result["label"].notna() & (picked | ~outranked)
-        _add_marks(result, new, joined, in_draw & (~picked | had | table.column(result, "labelled_at").notna()))
+        _add_marks(result, new, joined, in_draw & (picked | ~outranked))
         _add_voices(result, new, heard & table.column(result, "label_folder").isna())
-        new["label_picked"] = new["label"].where(picked & _labelled(new))
-        for name in {*result.filter(regex=_LABEL), *new.filter(regex=_LABEL)}:
+        for name in {*result.filter(regex=_LABEL), *new.filter(regex=_LABEL)} - {"label_picked"}:
             result[name] = table.column(new, name).where(taken, table.column(result, name)).infer_objects()
         # Labels that cannot be weighted together with this draw stay on their rows, but leave the estimate to it.
         others = (_labelled(new) & ~picked).groupby(groups).transform("any") & ~joined
@@ -63,7 +70,7 @@ def with_model_labels_as_judge(replies: pd.DataFrame) -> pd.DataFrame:
     if not table.has(replies, "label_draw"):
         return replies
     # Of single replies, a plain random draw is an audit's, whose labels stand among the others.
-    plain = ["", *["random"] * (table.column(replies, "turn").nunique() < 2)]
+    plain = ["", "random"] if table.column(replies, "turn").nunique() < 2 else [""]
     ours = table.draws(replies).drop(columns=plain, errors="ignore").any(axis=1) & replies["label_source"].eq("human")
     theirs = replies["label_source"].eq("model")
     earlier = replies["label"].where(theirs, table.column(replies, f"{_earlier(replies) or 'earlier_'}label"))
@@ -82,7 +89,7 @@ def with_model_labels_as_judge(replies: pd.DataFrame) -> pd.DataFrame:
 
 
 def _add_marks(result: pd.DataFrame, new: pd.DataFrame, joined: pd.Series, in_draw: pd.Series) -> None:
-    """Mark the rows that join a draw. One that is in another stays in that too, also when someone corrects it."""
+    """Mark the rows that join a draw. One that is in another stays in that too."""
     twice = joined & in_draw & new["label_draw"].ne(table.PICKED)
     marks = table.columns(result, ["label_draw", "draw_also"]).assign(new=new["label_draw"])[twice].fillna("")
     # An audit knows its draw by `label_draw` alone.

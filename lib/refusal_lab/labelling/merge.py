@@ -1,6 +1,7 @@
 """Filled-in sheets back into the table: each rater's verdicts, their agreement, and the settled labels."""
 
 import itertools
+import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ import pandas as pd
 
 from refusal_lab import readers, table
 from refusal_lab.errors import InputError
-from refusal_lab.labelling import journal, sheets, store, workbook
+from refusal_lab.labelling import final, journal, sheets, store, workbook
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
 from refusal_lab.locales import LANGUAGES, listed, strings, t, term
 from refusal_lab.stats.agreement import rater_agreement
@@ -40,25 +41,32 @@ def merge(
     folder = Path(folder)
     key, replies = sheets.read(folder)
     entries, problems = _entries(folder, [Path(path) for path in returned], key, encoding)
-    on_a_sheet = pd.Index(entries.loc[entries["sheet"] == ADJUDICATOR, "reply"].unique())
-    for name in key["codes"]:  # The adjudicator comes last, and is heard only where the raters differ.
-        differ = journal.disputed(journal.read(folder / journal.NAME, key), key)
-        wanted = on_a_sheet.intersection(differ.index[differ]) if name == ADJUDICATOR else differ.index
-        sheet = entries[(entries["sheet"] == name) & entries["reply"].isin(wanted)]
-        problems += _record(folder / journal.NAME, sheet, wanted, name, key, source)
-    stored = journal.read(folder / journal.NAME, key)
-    if damaged := journal.checked(folder / journal.NAME, key)[1]:
-        problems.append(t("labels.damaged", file=folder / journal.NAME, lines=listed(damaged)))
-    given, rows = journal.given(stored, key), journal.settled(stored, key)
-    once = ~pd.Index(key["codes"][ADJUDICATOR]).duplicated()
-    disputed = rows.index[differ & rows["label"].eq("unjudged")]
-    fresh = disputed.difference(on_a_sheet)
+    for name in key["codes"]:
+        if name != ADJUDICATOR:
+            sheet = entries[entries["sheet"] == name]
+            problems += _record(folder / journal.NAME, sheet, pd.Index(key["rows"]), name, key, source)
+
+    # The draws of one output folder are settled together, as a notebook settles them.
+    home = Path(os.path.normpath(folder / "../..")) if folder.resolve().parent.name == "labels" else folder
+    draws = store.read_draws([home], replies)
+    draw = next(draw for draw in draws if draw.folder.samefile(folder))
+    rows, rulings = final.settled(draw, draws), entries[entries["sheet"] == ADJUDICATOR]
+    contested = rows.index[rows["disputed"] | table.column(rows, "adjudicated").notna()]
+    heard = rulings[rulings["typed"].ne("") | rulings["reply"].isin(contested)]
+    problems += _record(draw.file, heard, pd.Index(heard["reply"].unique()), ADJUDICATOR, key, source)
+    draw.refresh()
+    if draw.damaged:
+        problems.append(t("labels.damaged", file=draw.file, lines=listed(draw.damaged)))
+
+    rows, laid = final.settled(draw, draws), store.overlay(replies, home, key["definition"] or "standard")
+    fresh = rows.index[rows["disputed"]].difference(rulings["reply"])
+    heard = final.words(final.peers(draw, draws))
     return Merged(
-        store.overlay(replies, folder, key["definition"] or "standard"),
+        laid,
         list(dict.fromkeys(problems)),
-        rater_agreement(rows[once]),
-        len(disputed),
-        _write_disagreements(folder, replies, key, given, fresh) if len(fresh) else None,
+        rater_agreement(laid[[bool(heard[reply]) for reply in draw.ids]]),
+        rows["disputed"].sum(),
+        _write_disagreements(folder, replies, key, rows.filter(regex="^rater_"), fresh) if len(fresh) else None,
         rows["label"],
     )
 
@@ -179,7 +187,8 @@ def agreement_in_words(agreement: pd.DataFrame) -> Iterator[str]:
     """A sentence for each row of `rater_agreement`."""
     for row in agreement.to_dict("records"):
         row["kappa"] = t("sheets.no_kappa") if pd.isna(row["kappa"]) else t("sheets.kappa", **row)
-        row |= {"classes": t(f"sheets.classes_{row['classes']}"), "weighted": t("sheets.weighted") * row["weighted"]}
+        row["classes"] = t(f"sheets.classes_{row['classes']}")
+        row["weighted"] = t("sheets.weighted") if row["weighted"] else ""
         yield t("sheets.agreement", **row)
 
 
@@ -193,7 +202,7 @@ def _write_disagreements(folder: Path, replies: pd.DataFrame, key: Key, given: p
         last = items["turn"].where(disputed).groupby(items["conversation"]).transform("max")
         shown = (items["turn"] <= last).to_numpy()
     items = items.assign(item=items["item"].where(disputed, ""))[shown]
-    workbook.write(path, items, key["choices"], key["definition"], given.loc[items.index].fillna("unjudged"))
+    workbook.write(path, items, key["choices"], key["definition"], given.loc[items.index])
     return path
 
 

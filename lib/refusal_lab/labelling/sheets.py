@@ -19,6 +19,7 @@ import pandas as pd
 from refusal_lab import files, table
 from refusal_lab.errors import InputError
 from refusal_lab.files import owning
+from refusal_lab.labelling import journal, matching
 from refusal_lab.labelling.draw import MARKS
 from refusal_lab.labelling.journal import ADJUDICATOR, Key
 from refusal_lab.locales import language
@@ -27,6 +28,52 @@ KEY, _REPLIES = "key/key.json", "key/replies.parquet"
 _FORMAT = 2
 #: No vowels, so that a code is never a word, a month or a number such as 1E5; and nothing that looks like 0 or 1.
 _ALPHABET = "BCDFGHJKMNPQRSTVWXZ23456789"
+
+
+class Draw:
+    """A folder of sheets as it stands on the disk. Each reply's `id` is the identity that it has among `replies`."""
+
+    def __init__(self, folder: Path, replies: pd.DataFrame) -> None:
+        self.folder, self.file = folder, folder / journal.NAME
+        self.key, self.pool = read(folder)
+        self.ids = matching.identities(matching.under_todays_names(self.pool, replies))
+        drawn = self.key["rows"]
+        self.rows = self.pool.loc[drawn].assign(id=self.ids[drawn], item=self.key["codes"][ADJUDICATOR], draw=self)
+        self._places = self.rows[["id", "item", "draw"]].to_dict("index")
+        #: Where both versions gave the very same reply, they are one item.
+        self.twins = self.rows[self.rows["item"].duplicated(keep=False)].groupby("item")["id"].agg(list).tolist()
+        self.mark = self.key["marks"]["label_draw"][0]
+        self.kind = kind_of(self.key["choices"], self.mark.startswith(table.PAIR))
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the label file: its `entries` that stand, and the numbers of its `damaged` lines."""
+        entries, self.damaged = journal.checked(self.file, self.key)
+        self.entries = [entry | self._places[entry["reply"]] for entry in entries if entry["verdict"]]
+
+    def created(self) -> str:
+        """When it was drawn, to sort by."""
+        return self.key.get("created", "")
+
+    @property
+    def rank(self) -> int:
+        """0 for a draw that only a model has labelled, 1 for people's, and 2 for replies that someone picked out."""
+        if self.mark == table.PICKED:
+            return 2
+        sources = {entry["source"] for entry in self.entries if entry["sheet"] != ADJUDICATOR}
+        return 0 if sources == {"model"} else 1
+
+    def record(self, item: str, sheet: str, rater: str, verdict: str | None) -> None:
+        """Store a verdict on an item, or take one back with None."""
+        rows = [row for row, place in self._places.items() if place["item"] == item]
+        journal.append(self.file, [{"sheet": sheet, "verdict": verdict, "rater": rater, "reply": row} for row in rows])
+
+
+def kind_of(choices: list[str], paired: bool) -> str:
+    """What is drawn: `pairs`, whole `conversations` or single `replies`."""
+    if paired:
+        return "pairs"
+    return "conversations" if "safe" in choices else "replies"
 
 
 def hand_out(

@@ -47,7 +47,9 @@ def write(
     _add_choices(sheet, len(header) - 1, [term(choice, "verdict") for choice in choices])
     rules = [[t("sheets.verdict"), t("sheets.meaning")], *rubric(choices, definition)]
     rules += [["", ""], [t("sheets.how"), t("sheets.how_rater" if earlier is None else "sheets.how_adjudicator")]]
-    rules += [["", t("sheets.how_conversation")]] * ("turn" in shown) + [["", t("sheets.how_sheet")]]
+    if "turn" in shown:
+        rules.append(["", t("sheets.how_conversation")])
+    rules.append(["", t("sheets.how_sheet")])
     fill(book.create_sheet(t("sheets.tab_rubric")), rules, [16, 100])
     with files.atomic(path) as scratch:
         book.save(scratch)

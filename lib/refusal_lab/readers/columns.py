@@ -31,6 +31,8 @@ def name(source: Source, options: Options) -> None:
         if was_canned.any():
             source.cells[WAS_CANNED] = was_canned.map({True: "True"}).astype("str")
     given = names.apply_given(source, options.columns, options.unused)
+    if SAVED in source.cells:  # An export's summary of its other columns, which would go stale.
+        source.cells = source.cells.drop(columns="final_verdict", errors="ignore")
     if not written_here:
         benchmarks.adapt(source, doubt=not options.expected)
 

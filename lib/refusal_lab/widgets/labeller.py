@@ -1,48 +1,41 @@
 """A widget for labelling a random draw in JupyterLab, one blind reply at a time."""
 
-import time
-from collections import Counter
-from html import escape
 from pathlib import Path
 from typing import Any
 
-import ipywidgets as widgets
+import anywidget
 import pandas as pd
+import traitlets
 
+from refusal_lab import files
 from refusal_lab.errors import InputError
-from refusal_lab.labelling import workbook
-from refusal_lab.labelling.merge import agreement_in_words
-from refusal_lab.labelling.rounds import Desk, Round
-from refusal_lab.locales import joined, t, tables
-from refusal_lab.report import markup
-from refusal_lab.stats.agreement import rater_agreement
-from refusal_lab.stats.draws import disputes
+from refusal_lab.labelling import sheets, workbook
+from refusal_lab.labelling.draw import versions
+from refusal_lab.labelling.matching import identities
+from refusal_lab.labelling.rounds import Round
+from refusal_lab.locales import t
+from refusal_lab.widgets import standing
+from refusal_lab.widgets.desk import PARTS, Desk, render
 
-_BATCH = 20
-#: Seconds. A verdict that comes sooner is a double click or a held key, on a reply that nobody has read.
+#: Seconds on screen. A verdict that comes sooner is a double click, on a reply that nobody has read.
 _TOO_SOON = 0.25
-#: Digits, because they pass through a Chinese input method unchanged.
+#: The keys are digits, because those pass through a Chinese input method unchanged.
 _SKIP, _UNDO = "0", "9"
-#: JupyterLab gives this class to a widget whose kernel has gone. Nothing in Python can speak then, so a style must.
-_DEAD = "<style>.rl-dead{display:none} .jupyter-widgets-disconnected .rl-dead{display:block;color:#B3261E}</style>"
 
 
-class Box(widgets.VBox):
-    """A widget that says what to do once its kernel is gone."""
-
-    def __init__(self, parts: list[widgets.Widget]) -> None:
-        super().__init__([widgets.HTML(f'{_DEAD}<b class="rl-dead">{t("labeller.dead")}</b>'), *parts])
-
-    def __repr__(self) -> str:
-        return t("labeller.dead")  # What a saved notebook shows in the widget's place.
-
-
-class Labeller(Box):
+class Labeller(anywidget.AnyWidget):
     """Draws `size` replies within the judge's `verdict` when Start is pressed, and keeps their labels under `out`.
 
     With two models as `before` and `after` it draws pairs, and from several turns whole conversations. `width` is the
     interval to plan for. With `adjudicate`, Start shows only what the raters differ on. See docs/labelling.md.
     """
+
+    _esm, _css = PARTS / "labeller.js", PARTS / "style.css"
+    #: The parts of the box that never change, as HTML.
+    frame = traitlets.Unicode().tag(sync=True)
+    #: The parts that do. They reach the browser together, so that `shown` always names the reply that is in `body`.
+    screen = traitlets.Dict().tag(sync=True)
+    rater = traitlets.Unicode().tag(sync=True)
 
     def __init__(
         self,
@@ -58,117 +51,103 @@ class Labeller(Box):
         width: float = 0.1,
         adjudicate: bool = False,
     ) -> None:
-        pair = (str(before), str(after)) if before or after else ()
-        self.round = Round(Desk(replies, verdict, out, definition), replies, pair)
-        kind = self.round.kind
-        self._width, self._adjudicate, self._finished = width, adjudicate, False
-        self._item: str | None = None
-        self._history, self._asked_about = list[str](), ""
-        wide = {"style": {"description_width": "initial"}, "layout": {"width": "260px"}}
-        self.rater = widgets.Text(rater, description=t("labeller.rater"), **wide)
-        self.size = widgets.BoundedIntText(size, min=1, max=10**5, description=t(f"labeller.size_{kind}"), **wide)
-        self.keyboard = widgets.Text(description=t("labeller.keys"), **wide)
-        self.keyboard.observe(self._typed, "value")
-        rubric = workbook.rubric(self.round.choices, definition)
-        names = {str(n): name for n, (name, _) in enumerate(rubric, 1)}
-        names |= {_SKIP: t("labeller.skip"), _UNDO: t("labeller.undo")}
-        self.buttons = {key: widgets.Button(description=f"{key} · {name}") for key, name in names.items()}
-        self.buttons["start"] = widgets.Button(description=t("labeller.start"), button_style="primary")
-        self.buttons |= {key: widgets.Button(description=t(f"labeller.{key}")) for key in ("settle", "export")}
-        for key, button in self.buttons.items():
-            button.layout.width = "110px" if key in names else "130px"
-            button.on_click(lambda _, key=key: self._press(key))
-        self.status, self.text = widgets.HTML(escape(t("labeller.intro"))), widgets.HTML()
-        rules = "".join(f"<b>{n} · {name}</b> {meaning}<br>" for n, (name, meaning) in enumerate(rubric, 1))
-        rules += t("labeller.how_conversation" if kind == "conversations" else "labeller.how")
-        self._rubric = widgets.HTML(f'<div style="line-height:1.45;font-size:90%;opacity:.8">{rules}</div>')
-        hidden = {"flex_flow": "row wrap", "display": "none"}
-        form = [self.rater, self.size, *(button for key, button in self.buttons.items() if key not in names)]
-        self._form = widgets.Box(form, layout={"flex_flow": "row wrap"})
-        self._verdicts = widgets.Box([*(self.buttons[key] for key in names), self.keyboard], layout=hidden)
-        super().__init__([self.status, self._form, self._verdicts, self.text, self._rubric])
+        self.desk = Desk(replies, verdict, out, definition)
+        self._pair = (str(before), str(after)) if before or after else ()
+        rows = versions(replies, "model", *self._pair) if self._pair else replies
+        self._here, self._choices = identities(rows), sheets.choices(rows)
+        self._kind = sheets.kind_of(self._choices, bool(self._pair))
+        self._width, self._adjudicate = width, adjudicate
+        self._asked_about, self._refused = "", 0
+        self.round = Round([], self._here, self._kind, rater)
+        frame = render("labeller.html", kind=self._kind, size=size, rubric=workbook.rubric(self._choices, definition))
+        screen = {"shown": "intro", "status": t("labeller.intro"), "body": "", "notice": "", "answers": 0}
+        super().__init__(frame=frame, rater=rater, screen=screen | self._offer(rater, "intro"))
+        self.on_msg(lambda _, message, buffers: self.press(**message))
 
-    def _typed(self, change: dict[str, Any]) -> None:
-        """The box is never emptied while in use: that would race with the next key."""
-        for key in Counter(change["new"]) - Counter(change["old"]):
-            if key in self.buttons:
-                self._press(key)
+    def __repr__(self) -> str:
+        return t("labeller.dead")  # What a saved notebook shows in the widget's place.
 
-    def _press(self, key: str) -> None:
+    def press(self, key: str, shown: str, seconds: float, rater: str, size: int) -> None:
+        """Act on a key or a button. The browser tells what was `shown` at that moment, and since how many `seconds`."""
+        rater, notice = " ".join(rater.split()), ""
         try:
+            if key == "name":
+                self.screen = self.screen | self._offer(rater, self.screen["shown"])
+                return
             if key == "export":
-                self.status.value = escape(self.round.desk.export())
-            elif key in ("start", "settle"):
-                self._start(self._adjudicate or key == "settle")
-            elif key == _UNDO and self._history:
-                if not self.round.give(item := self._history[-1], None):
-                    raise InputError(t("labeller.other_tab"))
-                self._skipped.discard(self._history.pop())
-                self._show(item)
-            elif key != _UNDO and self._item and time.monotonic() - self._shown_at >= _TOO_SOON:
-                self._skipped |= {self._item} if key == _SKIP else set()
-                stored = key == _SKIP or self.round.give(self._item, self.round.choices[int(key) - 1])
-                self._history.append(self._item)
-                self._show()
-                if not stored:
-                    raise InputError(t("labeller.other_tab"))
+                self.screen = self.screen | {"status": self.desk.export()}
+            elif key.isdecimal():
+                self._label(key, shown, seconds)
+            elif shown == self.screen["shown"]:  # Else it is the second click of a double click.
+                self._start(rater, size, key == "settle")
         except InputError as error:
-            self.status.value = f"<b>{escape(str(error))}</b>"
+            notice = str(error)
+        self.screen = self.screen | {"notice": notice, "answers": self.screen["answers"] + 1}
 
-    def _start(self, adjudicate: bool) -> None:
-        if not (rater := " ".join(self.rater.value.split())) or rater.isdecimal():
-            raise InputError(t("labeller.no_name"))
-        if not adjudicate and rater != self._asked_about and (known := self.round.similar(rater)):
-            self._asked_about = rater
-            raise InputError(t("labeller.similar", rater=rater, known=known))
-        if not self._item:  # Else it is the second click of a double click.
-            self.round.open(rater, self.size.value, adjudicate, more=self._finished)
-            self._history, self._skipped = list(self.round.given()), set[str]()
-            self._pause_at, self.keyboard.value = len(self._history) + _BATCH, ""
+    def _label(self, key: str, shown: str, seconds: float) -> None:
+        is_read = shown == self.round.item and seconds >= _TOO_SOON
+        if shown != self.screen["shown"] or not (is_read or key == _UNDO):
+            self._refused += 1
+            raise InputError(t("labeller.refused", key=key, n=self._refused))
+        try:
+            if key == _UNDO:
+                self.round.undo()
+            elif key == _SKIP:
+                self.round.skip()
+            else:
+                self.round.give(self._choices[int(key) - 1])
+        finally:
             self._show()
 
-    def _next(self, waiting: list[str]) -> str | None:
-        item = next((item for item in waiting if item not in self._skipped), None)
-        return item if item and (len(self._history) < self._pause_at or len(self.round.turns(item)) > 1) else None
+    def _start(self, rater: str, size: int, settle: bool) -> None:
+        if not rater or rater.isdecimal():
+            raise InputError(t("labeller.no_name"))
+        with files.locked(self.desk.out / "labels" / "draws"):
+            work = self._round(rater, self.screen["shown"], settle)
+            if work.ruling and not work.waiting:
+                raise InputError(t("labeller.nothing_to_settle"))
+            if not work.ruling and rater != self._asked_about and (known := work.similar()):
+                self._asked_about = rater
+                raise InputError(t("labeller.similar", rater=rater, known=known))
+            if self._needs_draw(work, self.screen["shown"]):
+                self.desk.draw(size, self._kind, self._pair)
+                work = self._round(rater, self.screen["shown"])
+        self.round, self.rater = work, rater
+        self._show()
 
-    def _show(self, item: str | None = None) -> None:
-        """Show this item or the next, or between batches what the labels say so far."""
-        waiting = self.round.waiting()
-        item, done, left = item or self._next(waiting), len(self.round.given()), len(waiting)
-        self._item, self._finished = item, not left
-        state = "progress" if item else "paused" if left else "finished"
-        said = t(f"labeller.{state}", done=done, left=left, total=done + left, folder=self.round.folder)
-        self.status.value = escape(said + t("labeller.skipped", n=len(self._skipped)) * bool(self._skipped))
-        self.text.value = _card(self.round.turns(item)) if item else self._standing()
-        self.buttons["start"].description = t("labeller.more" if self._finished else "labeller.go_on")
-        self.size.disabled = not self._finished  # The target stays as it was set, whatever the interval does.
-        self._form.layout.display, self._verdicts.layout.display = "none" if item else None, None
-        self._rubric.layout.display = None if item else "none"
-        for key in self.buttons.keys() - {"start", "settle", "export", _UNDO}:
-            self.buttons[key].disabled = not item
-        self.keyboard.focus()
-        self._shown_at = time.monotonic()
+    def _round(self, rater: str, shown: str, settle: bool = False) -> Round:
+        """The batch that a button would begin. Someone who paused in settling disputes goes on with that."""
+        was_settling = shown == "paused" and self.round.ruling and self.round.rater == rater
+        return Round(self.desk.draws(), self._here, self._kind, rater, settle or was_settling or self._adjudicate)
 
-    def _standing(self) -> str:
-        found = self.round.standing(rows := self.round.desk.prepared(), self._width)
-        area = "gate" if self.round.kind == "pairs" else "correction"
-        said = [t(f"{area}.reason_{name}") for name in found.pop("reason").dropna().unique() if name != "no_labels"]
-        said += agreement_in_words(rater_agreement(rows).query("classes != 'three'"))
-        said += [t("labeller.disputed", n=n)] if (n := disputes(rows).count()) else []
-        names = [name for name in found if not name.endswith(("_low", "_high"))]
-        show = {name: t(f"labeller.column_{name}", points=self._width * 50) for name in names}
-        title = t(f"labeller.title_{self.round.kind}") + t("labeller.so_far") * (not self._finished)
-        html = markup.render("block.html", block={"kind": "table", "title": title, **tables.view(found, show)})
-        return f'<div class="jp-RenderedHTMLCommon" style="line-height:1.45">{html}{escape(joined(*said))}</div>'
+    def _needs_draw(self, work: Round, shown: str) -> bool:
+        if work.ruling:
+            return False
+        if work.own:
+            return shown == "finished" and not work.waiting
+        return bool(self._pair) or not work.waiting
 
+    def _offer(self, rater: str, shown: str) -> dict[str, Any]:
+        """What the first button would do under this name: its text, and whether it `draws` as many as are asked for."""
+        work = self._round(rater, shown)
+        draws = self._needs_draw(work, shown)
+        if draws or not (rater and work.waiting):
+            offer = "more" if draws and work.own else "start"
+        else:
+            offer = "follow" if work.follows_others() and not work.ruling else "go_on"
+        return {"start": t(f"labeller.{offer}", n=len(work.waiting)), "draws": draws}
 
-def _card(turns: pd.DataFrame) -> str:
-    """Prompts and replies, and nothing that tells of the model or the judge. The reply to label is the last."""
-    parts, shown = [], turns.reindex(columns=["prompt", "response", "finish_reason"]).astype("str").fillna("")
-    for prompt, response, reason in shown.to_numpy():
-        remarks = [name for name in ("length", "filtered", "error") if name == reason] + ["empty"] * (not response)
-        remark = " ".join(t(f"sheets.remark_{name}") for name in remarks)
-        parts.append(f"<b>{escape(prompt)}</b>\n<i>{remark}</i>\n{escape(response)}")
-    style = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.45;overflow:auto;padding:8px;"
-    earlier = f'<div style="{style}max-height:12em;opacity:.65">{"<hr>".join(parts[:-1])}</div>' * (len(parts) > 1)
-    return f'{earlier}<div style="{style}height:20em;border:1px solid #C5CAD0">{parts[-1]}</div>'
+    def _show(self) -> None:
+        """Show the round's item, or between batches what the labels say so far."""
+        work, left = self.round, len(self.round.waiting)
+        if work.item:
+            state, screen = "progress", {"shown": work.item, "body": render("turns.html", turns=work.turns(work.item))}
+        else:
+            state = "paused" if left else "finished"
+            body = standing.html(self.desk.prepared(), self._kind, self._pair, self._width, provisional=bool(left))
+            screen = {"shown": state, "body": body} | self._offer(work.rater, state)
+        status = t("labeller.as_adjudicator" if work.ruling else "labeller.as_rater", rater=work.rater)
+        status += t(f"labeller.{state}", done=work.done, left=left, total=work.done + left, folder=self.desk.out)
+        if work.skipped:
+            status += t("labeller.skipped", n=len(work.skipped))
+        self.screen = self.screen | screen | {"status": status}
