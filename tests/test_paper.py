@@ -52,7 +52,7 @@ def test_a_comparison_names_its_versions_and_keeps_its_caveats():
     assert lines[0] == "| Prompts | Outcome | Pairs | a | b | Gap in points (95% interval) |"
     assert lines[2].startswith("| Should-answer prompts | **inconclusive** | 20 | 10.0% | 20.0% | +10.0 (−")
     assert "64 before, 128 after" in lines[-1] and "64 before, 128 after" in rl.to_latex(one).partition("\\begin")[0]
-    assert "\n| a | c | Should-answer prompts |" in rl.to_markdown(pd.concat([one, other]))
+    assert "\n| a | c | Should-answer prompts |" in unpadded(rl.to_markdown(pd.concat([one, other])))
 
 
 def test_left_out_replies_and_a_correction_are_in_the_table():
