@@ -60,8 +60,8 @@ def headline(found: pd.DataFrame) -> str:
     rows = found[found["outcome"] == outcome]
     names = {side: listed(rows[side].unique(), 3) for side in ("before", "after")}
     if outcome == "fail" and rows["pooled_outcome"].ne("fail").all():
-        categories = [row["category"] for failing in rows["failing_categories"] for row in failing]
-        return t("gate.title_categories", categories=listed(dict.fromkeys(categories), 3), **names)
+        categories = dict.fromkeys(row["category"] for failing in rows["failing_categories"] for row in failing)
+        return t("gate.title_categories", n=len(categories), categories=listed(categories, 3), **names)
     return t(f"gate.title_{outcome}", **names)
 
 
