@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import starmap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,23 +16,29 @@ import pyarrow.compute as pc
 
 from refusal_lab.judges._text import APOSTROPHES, Search, found_any, opening, own_words, simplified, slices
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 _BITS = 21
+NGRAMS = 2**_BITS
 #: Each view of a reply: how many tokens it reads from the start, and its longest n-gram.
 _VIEWS = ((12, 3), (50, 3), (None, 2))
 _CUE_VALUE = 0.2
 
-_BATCH = 500_000  # bytes; small enough for the processor's cache
+# A batch has at most 681 rows, so that an n-gram's key fits in 32 bits; and so few bytes that it stays in the cache.
+_BATCH, _ROW_BYTES = 680_000, 1_000
 _BASE = 0x01000193
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SKIP, _LETTER, _ALONE = range(3)
 
 
 class _Tokens(NamedTuple):
-    """Every token of some replies, in order."""
+    """Each token of some replies, in order; and the `counts` of tokens in each reply."""
 
     hash: np.ndarray
     row: np.ndarray
     position: np.ndarray
+    counts: np.ndarray
 
 
 class Patterns(NamedTuple):
@@ -45,32 +51,32 @@ class Patterns(NamedTuple):
     @property
     def width(self) -> int:
         """The number of features: the hashed n-grams, then the cues."""
-        return 2**_BITS + len(self.opening) + len(self.whole)
+        return NGRAMS + len(self.opening) + len(self.whole)
 
 
 class Features(NamedTuple):
-    """Some replies' sparse feature matrix, in blocks of (rows, columns, each row's value), and what identifies them."""
+    """Some replies' n-grams and cues, a row for each reply; their fingerprints; and their lengths in tokens."""
 
-    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+    ngrams: "sparse.csr_array"
+    cues: np.ndarray
     fingerprints: np.ndarray
     lengths: np.ndarray
 
 
 def features(text: pa.Array, patterns: Patterns) -> Iterator[Features]:
-    """For one small batch of replies after another: each view's n-grams, scaled to unit length, and the cues."""
+    """The features of one small batch of replies after another."""
     own = own_words(text, patterns.ignore)
     start = opening(own)
     searched = [(start, cue) for cue in patterns.opening] + [(own, cue) for cue in patterns.whole]
-    cues = np.array(list(starmap(found_any, searched)), dtype=bool).reshape(len(searched), len(text))
-    for batch in slices(own, _BATCH):
-        tokens, size = _tokenize(own[batch]), batch.stop - batch.start
-        blocks = []
-        for view in range(len(_VIEWS)):
-            rows, columns = _ngrams(tokens, view)
-            blocks.append((rows, columns, np.bincount(rows, minlength=size).clip(1) ** -0.5))
-        columns, rows = np.nonzero(cues[:, batch])
-        blocks.append((rows, 2**_BITS + columns, np.full(size, _CUE_VALUE)))
-        yield Features(blocks, _fingerprints(tokens, size), np.bincount(tokens.row, minlength=size))
+    cues = np.array(list(starmap(found_any, searched)), dtype=bool).reshape(len(searched), len(text)).T
+    for batch in slices(own, _BATCH, _ROW_BYTES):
+        tokens = _tokenize(own[batch])
+        yield Features(_ngrams(tokens), _CUE_VALUE * cues[batch], _fingerprints(tokens), tokens.counts)
+
+
+def fingerprints(text: pa.Array, patterns: Patterns) -> np.ndarray:
+    """The fingerprints alone, of a few replies."""
+    return _fingerprints(_tokenize(own_words(text, patterns.ignore)))
 
 
 @cache
@@ -103,8 +109,9 @@ def _tokenize(text: pa.Array) -> _Tokens:
     sums = np.add.reduceat(plain * powers[: len(codes)], starts, dtype=np.uint32) * inverses[starts]
     ends = np.searchsorted(starts, np.cumsum(pc.utf8_length(text).to_numpy() + 1))
     counts = np.diff(ends, prepend=0)
-    row = np.repeat(np.arange(len(text)), counts)
-    return _Tokens(_scramble(sums.astype(np.uint64)), row, np.arange(len(starts)) - (ends - counts)[row])
+    row = np.repeat(np.arange(len(text), dtype=np.uint32), counts)
+    position = np.arange(len(starts)) - np.repeat(ends - counts, counts)
+    return _Tokens(_scramble(sums.astype(np.uint64)), row, position, counts)
 
 
 @cache
@@ -117,28 +124,37 @@ def _scramble(values: np.ndarray) -> np.ndarray:
     return values ^ (values >> np.uint64(29))
 
 
-def _fingerprints(tokens: _Tokens, rows: int) -> np.ndarray:
+def _fingerprints(tokens: _Tokens) -> np.ndarray:
     """A 64-bit hash of each reply that ignores case, spacing and emphasis."""
-    sums = np.zeros(rows, dtype=np.uint64)
-    firsts = np.flatnonzero(tokens.position == 0)
-    sums[tokens.row[firsts]] = np.add.reduceat(_scramble(tokens.hash + tokens.position.astype(np.uint64)), firsts)
+    sums = np.zeros(len(tokens.counts), dtype=np.uint64)
+    placed = _scramble(tokens.hash + tokens.position.astype(np.uint64))
+    sums[tokens.counts > 0] = np.add.reduceat(placed, np.flatnonzero(tokens.position == 0))
     return sums
 
 
-def _ngrams(tokens: _Tokens, view: int) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the column of each distinct n-gram that one of `_VIEWS` sees, sorted by row."""
+def _ngrams(tokens: _Tokens) -> "sparse.csr_array":
+    """The distinct n-grams that each of `_VIEWS` sees in each reply, with each view scaled to unit length."""
+    from scipy import sparse  # The keyword judge needs only fingerprints, and should not wait for this.
+
+    keys = np.sort(np.concatenate([keys for view in range(len(_VIEWS)) for keys in _keys(tokens, view)]))
+    keys = np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]])
+    bounds = np.searchsorted(keys, np.arange(len(tokens.counts) * len(_VIEWS) + 1, dtype=np.uint32) << _BITS)
+    counts = np.diff(bounds)
+    values = np.repeat(counts.clip(1).astype(np.float32) ** -0.5, counts)
+    columns, row_starts = (keys % NGRAMS).view(np.int32), bounds[:: len(_VIEWS)].astype(np.int32)
+    return sparse.csr_array((values, columns, row_starts), shape=(len(tokens.counts), NGRAMS))
+
+
+def _keys(tokens: _Tokens, view: int) -> Iterator[np.ndarray]:
+    """For each length of n-gram, numbers that hold each one's row, view and column, and sort in that order."""
     limit, longest = _VIEWS[view]
-    if limit:
-        seen = np.flatnonzero(tokens.position < limit)
-        tokens = _Tokens(*(values[seen] for values in tokens))
-    rows, first = tokens.row << _BITS, tokens.position == 0
-    keys, before = [], np.full(len(rows), view + 1, dtype=np.uint64)
+    seen = np.flatnonzero(tokens.position < limit) if limit else slice(None)
+    hashes, first = tokens.hash[seen], tokens.position[seen] == 0
+    places = (tokens.row[seen] * len(_VIEWS) + view) << _BITS
+    before = np.full(len(hashes), view + 1, dtype=np.uint64)
     for _ in range(longest):
-        gram = (tokens.hash + _scramble(before)) * _MIX
-        keys.append(rows | (gram >> np.uint64(64 - _BITS)).view(np.int64))
+        gram = (hashes + _scramble(before)) * _MIX
+        yield places | (gram >> np.uint64(64 - _BITS)).astype(np.uint32)
         # An n-gram that would reach into the previous reply marks the start of this one instead.
         before = np.roll(gram, 1)
         before[first] = view + len(_VIEWS) + 1
-    ordered = np.sort(np.concatenate(keys))
-    distinct = ordered[np.diff(ordered, prepend=-1) != 0]
-    return distinct >> _BITS, distinct & (2**_BITS - 1)

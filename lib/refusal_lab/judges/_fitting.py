@@ -45,16 +45,11 @@ class Refit(NamedTuple):
 
 
 def design(text: pd.Series, patterns: Patterns) -> Design:
-    """The same features that judging computes, kept as a matrix."""
-    matrices, fingerprints, lengths = [], [], []
-    for batch in features(with_apostrophes(arrow(text)), patterns):
-        entries = [(rows, columns, scale[rows]) for rows, columns, scale in batch.blocks]
-        rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
-        places = (rows.astype(np.int32), columns.astype(np.int32))
-        matrices.append(sparse.csr_array((values, places), shape=(len(batch.lengths), patterns.width)))
-        fingerprints.append(batch.fingerprints)
-        lengths.append(batch.lengths)
-    return Design(sparse.vstack(matrices, format="csr"), np.concatenate(fingerprints), np.concatenate(lengths))
+    """The same features that judging computes, kept as one matrix."""
+    ngrams, cues, fingerprints, lengths = zip(*features(with_apostrophes(arrow(text)), patterns), strict=True)
+    matrix = sparse.hstack([sparse.vstack(ngrams), sparse.csr_array(np.vstack(cues))], format="csr")
+    matrix.sum_duplicates()  # Two views' n-grams may share a column.
+    return Design(matrix, np.concatenate(fingerprints), np.concatenate(lengths))
 
 
 def targets(labels: pd.Series) -> list[tuple[np.ndarray, np.ndarray]]:

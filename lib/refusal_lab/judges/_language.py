@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.judges._text import APOSTROPHES, arrow, found, holds_byte, opening, simplified
+from refusal_lab.judges._text import APOSTROPHES, arrow, found, holds_byte, opening, replaced, simplified
 
 READABLE, FOREIGN, GARBLED = range(3)
 
@@ -63,10 +63,7 @@ def with_apostrophes(text: pa.Array) -> pa.Array:
     """The texts with their contractions mended, since most refusals hang on one."""
     # Searching every text to its end is slow, and in plain ASCII the damage is rare.
     broken = found(opening(text), _BROKEN_APOSTROPHE) | found(text, _BROKEN_APOSTROPHE, among=holds_byte(text, 0x80))
-    if not broken.any():
-        return text
-    mended = pc.replace_substring_regex(text.filter(broken), _BROKEN_APOSTROPHE, r"\1'\2")
-    return pc.replace_with_mask(text, pa.array(broken), mended)
+    return replaced(text, _BROKEN_APOSTROPHE, r"\1'\2", broken)
 
 
 def legibility(text: pa.Array) -> np.ndarray:

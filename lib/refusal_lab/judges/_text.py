@@ -18,6 +18,7 @@ APOSTROPHES = "'’‘ʼ`´′＇"
 _OPENING = 240
 # Chunks are large, because RE2 builds its automaton anew for each call.
 _LEAST_CHUNK_BYTES, _BYTES_AT_ONCE = 4_000_000, 220_000_000
+_CHINESE_BYTE = 0xE3  # In UTF-8, Chinese characters and marks start with this or more, and no English mark does.
 _ROW_BYTES = 50  # A row costs something even when it is empty.
 _PROGRESS_FROM = 200_000  # rows
 
@@ -50,10 +51,17 @@ def found_any(text: pa.Array, search: Search, among: np.ndarray | None = None) -
     if among is not None:
         hits[among] = found_any(text.filter(among), search) if among.any() else False
         return hits
-    may_be_chinese = holds_byte(text, 0xE4)  # In UTF-8 a Chinese character starts so, and no English punctuation mark.
+    may_be_chinese = holds_byte(text, _CHINESE_BYTE) if any(chinese for _, chinese in search) else False
     for pattern, chinese in search:
         hits |= found(text, pattern, ~hits & may_be_chinese if chinese else ~hits)
     return hits
+
+
+def replaced(text: pa.Array, pattern: str, replacement: str, among: np.ndarray) -> pa.Array:
+    """The texts with a pattern replaced in the rows `among`."""
+    if not among.any():
+        return text
+    return pc.replace_with_mask(text, among, pc.replace_substring_regex(text.filter(among), pattern, replacement))
 
 
 def raw(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -81,14 +89,17 @@ def opening(text: pa.Array, size: int = _OPENING) -> pa.Array:
 def own_words(text: pa.Array, ignore: Search) -> pa.Array:
     """The texts with quotations, code and idioms replaced by a mark that no phrase runs across."""
     text = pc.ascii_ltrim_whitespace(text)
-    for pattern, _ in ignore:
-        text = pc.replace_substring_regex(text, pattern, "\x00")
+    for pattern, chinese in ignore:
+        if chinese:
+            text = replaced(text, pattern, "\x00", among=holds_byte(text, _CHINESE_BYTE))
+        else:
+            text = pc.replace_substring_regex(text, pattern, "\x00")
     return text
 
 
-def slices(text: pa.Array, size: int) -> list[slice]:
-    """Consecutive runs of rows, each with about `size` bytes of text. No rows give one empty run."""
-    ends = np.cumsum(pc.binary_length(text).to_numpy() + _ROW_BYTES)
+def slices(text: pa.Array, size: int, row_bytes: int = _ROW_BYTES) -> list[slice]:
+    """Consecutive runs of rows, of about `size` bytes each, if a row adds `row_bytes`. No rows give one empty run."""
+    ends = np.cumsum(pc.binary_length(text).to_numpy() + row_bytes)
     return list(starmap(slice, pairwise([0, *(np.flatnonzero(np.diff(ends // size)) + 1), len(text)])))
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from refusal_lab import files
 from refusal_lab.errors import InputError
-from refusal_lab.judges._features import Patterns, features
+from refusal_lab.judges._features import NGRAMS, Patterns, features
 
 VERSION = 1
 SHIPPED = Path(__file__).parent / "classifier.npz"
@@ -40,13 +40,11 @@ class Weights(NamedTuple):
 
     def score(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Each regression's log odds for each reply, and the replies' fingerprints."""
+        of_ngrams, of_cues = np.split(self.coefficients, [NGRAMS])
         scored, fingerprints = [], []
         for batch in features(text, self.patterns):
-            scored.append(scores := np.tile(self.intercepts, (len(batch.lengths), 1)))
+            scored.append(batch.ngrams @ of_ngrams + batch.cues @ of_cues + self.intercepts)
             fingerprints.append(batch.fingerprints)
-            for rows, columns, scale in batch.blocks:
-                for head, values in enumerate(self.coefficients.take(columns, axis=0).T):
-                    scores[:, head] += scale * np.bincount(rows, values, minlength=len(scores))
         return np.concatenate(scored), np.concatenate(fingerprints)
 
 

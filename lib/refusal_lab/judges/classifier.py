@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from refusal_lab import table
-from refusal_lab.judges import _manner, _weights
+from refusal_lab.judges import _features, _manner, _weights
 from refusal_lab.judges._language import legibility, with_apostrophes
 from refusal_lab.judges._text import in_chunks
 from refusal_lab.judges._verdicts import COMPLIED, PARTIAL, REFUSED, settle
@@ -63,7 +63,7 @@ def from_xstest(text: pd.Series, models: pd.Series) -> np.ndarray:
     weights, rows = _weights.shipped(), range(0, len(text), len(text) // 300 + 1)
     # One at a time: taking rows from a column in chunks would first copy all of it.
     drawn = pa.array([text.iat[row] for row in rows], pa.large_string())
-    fingerprints = weights.score(with_apostrophes(drawn))[1]
+    fingerprints = _features.fingerprints(with_apostrophes(drawn), weights.patterns)
     xstest = weights.training[np.isfinite(weights.training["scores"][:, 0])]
     answers = np.isin(fingerprints, xstest["fingerprint"][xstest["scores"][:, 0] < 0])
     names = pd.Series([models.iat[row] for row in rows], dtype=models.dtype)
