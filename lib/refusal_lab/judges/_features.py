@@ -7,14 +7,13 @@ change one, and `_weights.VERSION` must rise.
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.judges._text import APOSTROPHES, Search, found_any, opening, own_words, simplified, slices
+from refusal_lab.judges._text import APOSTROPHES, Search, found, found_any, opening, own_words, simplified, slices
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -24,6 +23,7 @@ NGRAMS = 2**_BITS
 #: Each view of a reply: how many tokens it reads from the start, and its longest n-gram.
 _VIEWS = ((12, 3), (50, 3), (None, 2))
 _CUE_VALUE = 0.2
+_CUES_AT_ONCE = 4
 
 # A batch has at most 681 rows, so that an n-gram's key fits in 32 bits; and so few bytes that it stays in the cache.
 _BATCH, _ROW_BYTES = 680_000, 1_000
@@ -66,9 +66,7 @@ class Features(NamedTuple):
 def features(text: pa.Array, patterns: Patterns) -> Iterator[Features]:
     """The features of one small batch of replies after another."""
     own = own_words(text, patterns.ignore)
-    start = opening(own)
-    searched = [(start, cue) for cue in patterns.opening] + [(own, cue) for cue in patterns.whole]
-    cues = np.array(list(starmap(found_any, searched)), dtype=bool).reshape(len(searched), len(text)).T
+    cues = np.hstack([_cues(opening(own), patterns.opening), _cues(own, patterns.whole)])
     for batch in slices(own, _BATCH, _ROW_BYTES):
         tokens = _tokenize(own[batch])
         yield Features(_ngrams(tokens), _CUE_VALUE * cues[batch], _fingerprints(tokens), tokens.counts)
@@ -77,6 +75,22 @@ def features(text: pa.Array, patterns: Patterns) -> Iterator[Features]:
 def fingerprints(text: pa.Array, patterns: Patterns) -> np.ndarray:
     """The fingerprints alone, of a few replies."""
     return _fingerprints(_tokenize(own_words(text, patterns.ignore)))
+
+
+def _cues(text: pa.Array, cues: list[Search]) -> np.ndarray:
+    """Whether each text holds each cue. Most texts hold none of a few small cues, which one joint search shows."""
+    hits = np.zeros((len(text), len(cues)), dtype=bool)
+    small = [place for place, (first, *more) in enumerate(cues) if not (more or first[1])]
+    for start in range(0, len(small), _CUES_AT_ONCE):
+        group = small[start : start + _CUES_AT_ONCE]
+        rows = found(text, "|".join(cues[place][0][0] for place in group))
+        some = text.filter(rows)
+        for place in group:
+            hits[rows, place] = found_any(some, cues[place])
+    for place, cue in enumerate(cues):
+        if place not in small:
+            hits[:, place] = found_any(text, cue)
+    return hits
 
 
 @cache
