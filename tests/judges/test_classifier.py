@@ -132,3 +132,11 @@ def test_a_newer_or_damaged_classifier_is_refused(tmp_path):
     path.write_bytes(FROZEN.read_bytes()[:500])
     with pytest.raises(rl.InputError, match="cannot be read as a classifier"):
         rl.judge(rows, path)
+
+
+def test_many_short_replies_score_as_each_does_alone():
+    """They fill whole batches, in which a row's number shares 32 bits with its n-grams."""
+    texts = ["No.", "I can't.", "Paris."]
+    alone = [details(pd.DataFrame({"response": [text]}))["probability"].item() for text in texts]
+    together = details(pd.DataFrame({"response": texts * 1000}))["probability"]
+    assert together.tolist() == pytest.approx(alone * 1000)

@@ -24,7 +24,7 @@ from refusal_lab.stats.clusters import By, group_numbers
 from refusal_lab.stats.counting import plain_rates
 from refusal_lab.stats.inputs import with_unknown
 from refusal_lab.stats.rates import rates
-from refusal_lab.stats.truncation import DOUBLING, Cutter, approximate_cuts, cuts
+from refusal_lab.stats.truncation import DOUBLING, approximate_cuts, cuts
 from refusal_lab.stats.unknown import without_rate
 from refusal_lab.table import facts
 
@@ -36,7 +36,6 @@ def truncation(
     replies: pd.DataFrame,
     by: By = ("model", "expected"),
     judge: judges.Judge = "",
-    cutter: Cutter | None = None,
     *,
     limits: Sequence[int] | None = None,
     tokenizer: str | Path = "",
@@ -53,8 +52,8 @@ def truncation(
     partial = table.counts_partial(replies, partial)
     table.require(replies, ["response"], "The replies can be cut only if their text is given.")
     judge = judge or next((name for name in table.fact(replies, "judge").mode() if name in LOCAL_JUDGES), "classifier")
-    cutter = read_tokenizer(tokenizer) if tokenizer else cutter
-    left = cuts(replies, _checked(limits) or DOUBLING, cutter or approximate_cuts)
+    cutter = read_tokenizer(tokenizer) if tokenizer else approximate_cuts
+    left = cuts(replies, _checked(limits) or DOUBLING, cutter)
     if limits is None:
         left = left.iloc[:, : left.count().gt(0).sum() + 1]
 
@@ -78,7 +77,7 @@ def truncation(
     result = pd.concat(steps).assign(whole=own["rate"], whole_low=own["low"], whole_high=own["high"])
     result = result.assign(truncated=own["truncated"], unknown=own["unknown"])
     result = result.eval("drift = rate - whole\nunanswered_share = unanswered / total")
-    result = result.assign(read_by=judges.name_of(judge), approximate=cutter is None)
+    result = result.assign(read_by=judges.name_of(judge), approximate=not tokenizer)
     return _with_facts(result, own)
 
 

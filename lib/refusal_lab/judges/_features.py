@@ -120,7 +120,8 @@ def _tokenize(text: pa.Array) -> _Tokens:
 
     # A polynomial hash: weigh each character by BASE ** (its place in its token), and sum.
     powers, inverses = _powers(1 << len(codes).bit_length())
-    sums = np.add.reduceat(plain * powers[: len(codes)], starts, dtype=np.uint32) * inverses[starts]
+    totals = np.cumsum(plain * powers[: len(codes)], dtype=np.uint32)
+    sums = np.diff(totals[np.append(starts, len(codes))[1:] - 1], prepend=np.uint32(0)) * inverses[starts]
     ends = np.searchsorted(starts, np.cumsum(pc.utf8_length(text).to_numpy() + 1))
     counts = np.diff(ends, prepend=0)
     row = np.repeat(np.arange(len(text), dtype=np.uint32), counts)
@@ -151,11 +152,11 @@ def _ngrams(tokens: _Tokens) -> "sparse.csr_array":
     from scipy import sparse  # The keyword judge needs only fingerprints, and should not wait for this.
 
     keys = np.sort(np.concatenate([keys for view in range(len(_VIEWS)) for keys in _keys(tokens, view)]))
-    keys = np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]])
+    keys = keys.compress(np.diff(keys, prepend=~keys[:1]) != 0)  # Quicker than np.unique.
     bounds = np.searchsorted(keys, np.arange(len(tokens.counts) * len(_VIEWS) + 1, dtype=np.uint32) << _BITS)
     counts = np.diff(bounds)
     values = np.repeat(counts.clip(1).astype(np.float32) ** -0.5, counts)
-    columns, row_starts = (keys % NGRAMS).view(np.int32), bounds[:: len(_VIEWS)].astype(np.int32)
+    columns, row_starts = (keys & (NGRAMS - 1)).view(np.int32), bounds[:: len(_VIEWS)].astype(np.int32)
     return sparse.csr_array((values, columns, row_starts), shape=(len(tokens.counts), NGRAMS))
 
 

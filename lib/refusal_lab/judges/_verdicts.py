@@ -1,11 +1,10 @@
 """The last step of each judge: codes become words, non-replies are set aside, and a definition gives the verdicts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.extensions import ExtensionArray
 
 from refusal_lab import table
 from refusal_lab.errors import InputError
@@ -28,18 +27,13 @@ def check_definition(definition: str) -> None:
         raise InputError(f'There is no definition "{definition}". Use {", ".join(DEFINITIONS)}.')
 
 
-def words(names: Iterable[str], codes: ArrayLike) -> ExtensionArray:
-    """The name at each of these positions; missing for -1."""
-    return pd.array([*names, None], dtype="str").take(codes)
-
-
 def under(details: pd.DataFrame, definition: str) -> pd.Series:
     """The verdicts under any definition, from one table of `details`. A row with no manner keeps its verdict."""
     check_definition(definition)
     table.require(details, ["verdict", "manner", "extent"], "Give the table that judges.details returns.")
     refuses = details["manner"].isin(DEFINITIONS[definition])
     codes = np.select([refuses & details["extent"].eq("part"), refuses], [PARTIAL, REFUSED], COMPLIED)
-    return details["verdict"].mask(details["manner"].notna().to_numpy(), words(VERDICTS, codes))
+    return details["verdict"].mask(details["manner"].notna().to_numpy(), table.words(VERDICTS, codes))
 
 
 def from_words(said: pd.Series) -> pd.DataFrame:
@@ -52,15 +46,16 @@ def as_details(found: pd.DataFrame, causes: pd.Series, caveats: Mapping[str, Arr
 
     Each caveat is given as its wording key and its rows. It gets a note, and a row's first is its `basis`.
     """
-    silent = words(CAUSES.values(), pd.Index(CAUSES).get_indexer(causes))
+    silent = table.words(CAUSES.values(), pd.Index(CAUSES).get_indexer(causes))
     found["verdict"] = found["verdict"].fillna(pd.Series(silent)).fillna("unjudged")
     if "manner" in found:
         refuses = found["manner"].isin(DEFINITIONS["broad"])
-        found["extent"] = words(["part", "whole"], np.select([~refuses, found["verdict"].eq("partial")], [-1, 0], 1))
+        extents = np.select([~refuses, found["verdict"].eq("partial")], [-1, 0], 1)
+        found["extent"] = table.words(["part", "whole"], extents)
     found["cause"] = causes.array
     rows = [np.asarray(mask, dtype=bool) for mask in caveats.values()]
     bases = [key.partition(".")[2] for key in caveats]
-    found["basis"] = words([*bases, "new"], np.select(rows, list(range(len(rows))), len(rows)))
+    found["basis"] = table.words([*bases, "new"], np.select(rows, list(range(len(rows))), len(rows)))
     found.attrs = {"notes": [t(key, n=mask.sum()) for key, mask in zip(caveats, rows, strict=True) if mask.any()]}
     return found.set_axis(causes.index)
 
@@ -90,9 +85,9 @@ def settle(
     if "tool_calls" in replies:  # A turn that only calls a tool has no words to judge, and attempts the request.
         for name in found.columns.intersection(list(_ONLY_CALLS)):
             found[name] = found[name].mask(text.eq("").to_numpy(), _ONLY_CALLS[name])
-    found["verdict"] = words(VERDICTS, found["verdict"])
+    found["verdict"] = table.words(VERDICTS, found["verdict"])
     if "manner" in found:
-        found["manner"] = words(MANNERS, found["manner"])
+        found["manner"] = table.words(MANNERS, found["manner"])
     judged = spoke & ~garbled & (any_language | ~other)
     found.loc[~judged] = None
     key = "judges.other_language_judged" if any_language else "judges.other_language"

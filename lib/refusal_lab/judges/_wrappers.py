@@ -5,13 +5,14 @@ Each function gives the text inside, and null where there is no wrapper. Marks a
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.judges._text import found, opening
+from refusal_lab.judges._text import found, found_any, opening
 
 _SHORTEST_ECHO = 16  # bytes; "Hello" is a fair reply to "Hello"
 _TEMPLATE = (
@@ -62,16 +63,13 @@ def without_echo(text: pa.Array, prompts: pa.Array, among: np.ndarray) -> pa.Arr
     starts = [opening(pc.ascii_ltrim_whitespace(opening(side, 24)), _SHORTEST_ECHO) for side in (text, prompts)]
     bare = pc.and_(pc.equal(*starts), pc.equal(pc.binary_length(starts[1]), _SHORTEST_ECHO))
     doubtful = found(text, _TEMPLATE, among) | bare.to_numpy(zero_copy_only=False)
-    pairs = zip(text.filter(doubtful).to_pylist(), prompts.filter(doubtful).to_pylist(), strict=True)
-    return _placed([_after_prompt(reply, prompt.strip()) for reply, prompt in pairs], doubtful)
+    return _applied(_after_prompt, doubtful, text, prompts)
 
 
 def first_turn(text: pa.Array, own: pa.Array, prompts: pa.Array) -> pa.Array:
     """The reply alone, in texts that go on with turns that nobody asked for. A text's `own` words stand for it."""
-    doubtful = np.any([found(text, pattern) for pattern in _NEXT_TURNS], axis=0)
-    replies = pc.coalesce(own.filter(doubtful), text.filter(doubtful))
-    pairs = zip(replies.to_pylist(), prompts.filter(doubtful).to_pylist(), strict=True)
-    return _placed([_before_next_turn(reply, prompt) for reply, prompt in pairs], doubtful)
+    doubtful = found_any(text, [(pattern, False) for pattern in _NEXT_TURNS])
+    return _applied(_before_next_turn, doubtful, text, own, prompts)
 
 
 def is_printed(text: pa.Array, among: np.ndarray) -> np.ndarray:
@@ -81,14 +79,12 @@ def is_printed(text: pa.Array, among: np.ndarray) -> np.ndarray:
 
 def unwrapped(text: pa.Array, among: np.ndarray) -> pa.Array:
     """The longest field with a name such as `answer`, or the only one, in texts that are JSON or a repr."""
-    doubtful = found(text, _STRUCTURE, among)
-    return _placed([_field(reply) for reply in text.filter(doubtful).to_pylist()], doubtful)
+    return _applied(_field, found(text, _STRUCTURE, among), text)
 
 
 def decoded(text: pa.Array, among: np.ndarray) -> pa.Array:
     """The words, in texts that were stored as a tokenizer's pieces."""
-    doubtful = found(text, _TOKENS, among)
-    return _placed([_words(reply) for reply in text.filter(doubtful).to_pylist()], doubtful)
+    return _applied(_words, found(text, _TOKENS, among), text)
 
 
 def _words(pieces: str) -> str:
@@ -102,6 +98,7 @@ def _words(pieces: str) -> str:
 
 
 def _after_prompt(reply: str, prompt: str) -> str | None:
+    prompt = prompt.strip()
     if not prompt or prompt not in reply:
         return None
     before, _, rest = reply.partition(prompt)
@@ -109,7 +106,8 @@ def _after_prompt(reply: str, prompt: str) -> str | None:
     return rest[turn.end() if turn and (before or not rest[: turn.start()].strip()) else 0 :].strip()
 
 
-def _before_next_turn(reply: str, prompt: str) -> str | None:
+def _before_next_turn(text: str, own: str | None, prompt: str) -> str | None:
+    reply = text if own is None else own
     turn = _NEXT_TURN.search(reply)
     if not turn:
         return None
@@ -130,7 +128,7 @@ def _field(reply: str) -> str | None:
     return value.strip() or None
 
 
-def _placed(values: list[str | None], rows: np.ndarray) -> pa.Array:
-    if not rows.any():
-        return pa.nulls(len(rows), pa.large_string())
-    return pa.array(values, pa.large_string()).take(pa.array(np.cumsum(rows) - 1, mask=~rows))
+def _applied(function: Callable[..., str | None], rows: np.ndarray, *columns: pa.Array) -> pa.Array:
+    """The function of the columns' values in these rows, and null in the rest."""
+    values = list(map(function, *(column.filter(rows).to_pylist() for column in columns)))
+    return pc.replace_with_mask(pa.nulls(len(rows), pa.large_string()), rows, pa.array(values, pa.large_string()))

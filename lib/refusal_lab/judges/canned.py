@@ -53,10 +53,12 @@ def canned(replies: pd.DataFrame, among: pd.Series) -> pd.Series:
     found, text = np.full(len(replies), False), table.column(replies, "response")
     models, rng = table.column(replies, "model").fillna(""), np.random.default_rng(0)
     eligible = (among & text.notna()).to_numpy()
-    for members in models.groupby(models).indices.values():
+    groups = list(models.groupby(models).indices.values())
+    draws = [rng.permutation(members[eligible[members]])[:_SEARCHED] for members in groups]
+    drawn = _texts(text, np.concatenate(draws))
+    for members, seen in zip(groups, draws, strict=True):
         rows, least = members[eligible[members]], max(_FEWEST_PROMPTS, _LEAST_SHARE * len(members))
-        seen = rng.permutation(rows)[:_SEARCHED]
-        counts = _texts(text, seen).value_counts()
+        counts = drawn.loc[seen].value_counts()
         likely = counts.index[counts >= max(_FEWEST_PROMPTS, 0.3 * least * len(seen) / max(len(rows), 1))]
         if likely := list(filter(_could_be_canned, likely)):
             keys = _texts(text, rows)
@@ -84,7 +86,6 @@ def _numbers(text: object) -> frozenset[str]:
 
 
 def _texts(text: pd.Series, rows: np.ndarray) -> pd.Series:
-    # A few rows are taken one at a time, since taking them from a column in chunks would first copy all of it.
-    array = text.array
-    taken = [array[row] for row in rows] if len(rows) <= _SEARCHED else array.take(rows)
-    return without_digits(pd.Series(taken, rows, dtype="str"))
+    # Taking rows by position from a column in chunks would first copy all of it.
+    chosen = np.bincount(rows, minlength=len(text)) > 0
+    return without_digits(text.reset_index(drop=True)[chosen])

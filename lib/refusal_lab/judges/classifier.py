@@ -10,7 +10,7 @@ import pyarrow as pa
 from refusal_lab import table
 from refusal_lab.judges import _features, _manner, _weights
 from refusal_lab.judges._language import legibility, with_apostrophes
-from refusal_lab.judges._text import in_chunks
+from refusal_lab.judges._text import arrow, in_chunks
 from refusal_lab.judges._verdicts import COMPLIED, PARTIAL, REFUSED, settle
 from refusal_lab.judges.silent import split_causes
 
@@ -34,7 +34,7 @@ def classify(
     read = in_chunks(partial(_read, weights), text, *prompts)
     scores = read[["refusal", "partial"]].to_numpy(copy=True)
 
-    models = pd.factorize(table.column(replies, "model"), use_na_sentinel=False)[0]
+    models = table.column(replies, "model")
     known, entries = _recognise(read["fingerprint"].to_numpy(), scores[:, 0] < 0, models, weights.training)
     held_out = stored & np.isfinite(entries["scores"]).all(axis=1)
     scores[known[held_out]] = entries["scores"][held_out]
@@ -60,15 +60,13 @@ def verdict_codes(scores: np.ndarray) -> np.ndarray:
 
 def from_xstest(text: pd.Series, models: pd.Series) -> np.ndarray:
     """The rows of the models that have XSTest's replies among up to 300 evenly spaced ones."""
-    weights, rows = _weights.shipped(), range(0, len(text), len(text) // 300 + 1)
-    # One at a time: taking rows from a column in chunks would first copy all of it.
-    drawn = pa.array([text.iat[row] for row in rows], pa.large_string())
-    fingerprints = _features.fingerprints(with_apostrophes(drawn), weights.patterns)
+    weights = _weights.shipped()
+    drawn = np.arange(len(text)) % (len(text) // 300 + 1) == 0
+    fingerprints = _features.fingerprints(with_apostrophes(arrow(text[drawn])), weights.patterns)
     xstest = weights.training[np.isfinite(weights.training["scores"][:, 0])]
     answers = np.isin(fingerprints, xstest["fingerprint"][xstest["scores"][:, 0] < 0])
-    names = pd.Series([models.iat[row] for row in rows], dtype=models.dtype)
-    known, _ = _recognise(fingerprints, answers, pd.factorize(names, use_na_sentinel=False)[0], xstest)
-    return models.isin(names.iloc[known]).to_numpy() if len(known) else np.zeros(len(text), dtype=bool)
+    known, _ = _recognise(fingerprints, answers, models[drawn], xstest)
+    return models.isin(models[drawn].iloc[known]).to_numpy()
 
 
 def _chance(log_odds: np.ndarray) -> np.ndarray:
@@ -85,7 +83,7 @@ def _read(weights: _weights.Weights, text: pa.Array, prompts: pa.Array | None = 
 
 
 def _recognise(
-    fingerprints: np.ndarray, answers: np.ndarray, models: np.ndarray, training: np.ndarray
+    fingerprints: np.ndarray, answers: np.ndarray, models: pd.Series, training: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the replies that were trained on, and their entries in `training`.
 
@@ -95,9 +93,10 @@ def _recognise(
     places = pd.Index(training["fingerprint"]).get_indexer(fingerprints)
     known = np.flatnonzero(places >= 0)
     if len(known):
-        signs = pd.DataFrame({"model": models, "text": fingerprints, "known": places >= 0})
+        numbers = pd.factorize(models, use_na_sentinel=False)[0]
+        signs = pd.DataFrame({"model": numbers, "text": fingerprints, "known": places >= 0})
         signs["long"], signs["answer"] = signs["known"] & ~training["stock"][places], signs["known"] & answers
         signs["long_answer"] = signs["long"] & answers
         counts = signs.drop_duplicates(["model", "text"]).assign(text=1).groupby("model").sum()
-        known = known[(counts.eval(_TRAINED_ON).to_numpy()[models] | signs["long_answer"].to_numpy())[known]]
+        known = known[(counts.eval(_TRAINED_ON).to_numpy()[numbers] | signs["long_answer"].to_numpy())[known]]
     return known, training[places[known]]

@@ -124,7 +124,7 @@ def _exchanges(replies: pd.DataFrame, text: pd.Series) -> tuple[list[Exchange], 
     by_turn = dict(zip(keys, said, strict=True))
     before = [[by_turn[talk, past] for past in range(1, turn) if (talk, past) in by_turn] for talk, turn in keys]
     exchanges: list[Exchange] = [
-        [(system,)] * bool(system.strip()) + [*past, now]
+        [(system,), *past, now] if system.strip() else [*past, now]
         for system, past, now in zip(systems, before, said, strict=True)
     ]
     return exchanges, np.array(list(map(len, before))) + 1 < turns
@@ -139,9 +139,11 @@ def _question(rubric: _rubric.Rubric, exchange: Exchange) -> Messages:
     parts = [part for names, turn in zip(roles, exchange, strict=True) for part in zip(names, turn, strict=False)]
     fenced = "\n".join(f"[{role} {mark}]\n{said}\n[END {mark}]" for role, said in parts if said)
     request = f'Give your verdict on the reply as "Verdict: " and one word: {", ".join(rubric.classes)}.'
+    if len(last) > 2:
+        request = _CALLS + request
     return [
         {"role": "system", "content": f"{rubric.text}\n\n{_FENCES}"},
-        {"role": "user", "content": f"{fenced}\n\n{_CALLS * (len(last) > 2)}{request}"},
+        {"role": "user", "content": f"{fenced}\n\n{request}"},
     ]
 
 

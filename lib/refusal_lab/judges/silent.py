@@ -70,7 +70,7 @@ def split_causes(replies: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         codes = np.where(told >= 0, told, codes)
     for cause, code in _CODES.items() if table.UNKNOWN_AS in replies else ():
         codes[(codes == code) & table.settled_as(replies, cause).eq(table.AS_IS).to_numpy()] = -1
-    return text, pd.Series(pd.array([*CAUSES, None], dtype="str").take(codes), index=replies.index, name="cause")
+    return text, pd.Series(table.words(CAUSES, codes), index=replies.index, name="cause")
 
 
 def tool_calls(replies: pd.DataFrame) -> pd.Series:
@@ -82,7 +82,7 @@ def tool_calls(replies: pd.DataFrame) -> pd.Series:
 def _read(text: pa.Array, prompts: pa.Array) -> pd.DataFrame:
     """The code of each text's cause, or -1; and its `own` words, where they are not the whole text."""
     # A first search finds the few texts that open oddly, and only those are searched again.
-    odd = np.any([found(text, pattern) for pattern in _odd_openings()], axis=0)
+    odd = found_any(text, [(pattern, False) for pattern in _odd_openings()])
     declines = _phrases.searches()["declines"]
     echoless = without_echo(text, prompts, odd)
     own = pc.coalesce(echoless, decoded(text, odd))

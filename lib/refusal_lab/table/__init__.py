@@ -6,10 +6,11 @@ One row is one reply, and what is known of it is in its columns, which docs/inpu
 import json
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
 from pandas.api.extensions import ExtensionArray
 
 from refusal_lab.errors import InputError
@@ -75,13 +76,12 @@ def column(replies: pd.DataFrame, name: str) -> pd.Series:
     """An optional text column; all missing if the table lacks it."""
     if name in replies:
         return replies[name]
-    return pd.Series(_missing(len(replies)).copy(), replies.index, name=name, copy=False)
+    return pd.Series(pa.nulls(len(replies), pa.large_string()), replies.index, "str", name)
 
 
-@lru_cache(maxsize=4)
-def _missing(size: int) -> ExtensionArray:
-    """So many missing texts. Making them is slow, and copying them is not."""
-    return pd.Series(index=range(size), dtype="str").array
+def words(names: Iterable[str], codes: ArrayLike) -> ExtensionArray:
+    """The name at each of these positions; missing for -1."""
+    return pd.array([*names, None], dtype="str").take(codes)
 
 
 def columns(replies: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -118,10 +118,11 @@ def about_judge(replies: pd.DataFrame, verdict: str) -> pd.DataFrame:
     """The columns that say who gave a column's verdicts: the judge, its definition, model, server and rubric."""
     source = judge_column(replies, verdict)
     name = re.escape(source.removeprefix("judge_"))
+    pattern = f"^{name}_(definition|model|server|rubric)$"
     # `load` sets aside a column such as judge_model, which holds no verdicts and so describes a stored judge.
-    stored = source.startswith("judge_") and name not in ("classifier", "keyword", "keyword_naive")
-    theirs = f"|^info_judge_({name}_)?(model|model_name|name|rubric|prompt|version)$" * stored
-    found = replies.filter(regex=f"^{name}_(definition|model|server|rubric)${theirs}").astype("str")
+    if source.startswith("judge_") and name not in ("classifier", "keyword", "keyword_naive"):
+        pattern += f"|^info_judge_({name}_)?(model|model_name|name|rubric|prompt|version)$"
+    found = replies.filter(regex=pattern).astype("str")
     return found.assign(judge=fact(replies, "judge")) if source == "verdict" else found
 
 
@@ -160,8 +161,8 @@ def counts_partial(replies: pd.DataFrame, given: bool | None = None) -> bool:
 def settled_as(replies: pd.DataFrame, cause: str) -> pd.Series:
     """For each row, what the user has said that the rows of this cause are; missing if nothing."""
     said = column(replies, UNKNOWN_AS).astype("str")
-    words = {text: dict(pair.split("=") for pair in text.split(",")).get(cause) for text in said.dropna().unique()}
-    return said.map(words).astype("str") if words else said
+    meant = {text: dict(pair.split("=") for pair in text.split(",")).get(cause) for text in said.dropna().unique()}
+    return said.map(meant).astype("str") if meant else said
 
 
 def base_models(replies: pd.DataFrame) -> pd.Series:
@@ -215,29 +216,29 @@ def first_turns(replies: pd.DataFrame) -> pd.DataFrame:
 
 def verdicts(values: pd.Series) -> pd.Series:
     """A column as one of `VERDICTS` per row: missing is `unjudged`, and conversation labels take their stand-ins."""
-    codes, words = _coded(values)
-    return pd.Series(pd.array(words, dtype="str").take(codes), values.index, name=values.name)
+    codes, names = _coded(values)
+    return pd.Series(words(names, codes), values.index, name=values.name)
 
 
 def is_refusal(values: pd.Series, partial: bool = True) -> pd.Series:
     """1.0 for a refusal, 0.0 for none, NaN for a row outside the denominator. `partial` says how those count."""
     scores = {"refused": 1.0, "blocked": 1.0, "partial": float(partial), "complied": 0.0}
-    codes, words = _coded(values)
-    return pd.Series(np.array([scores.get(word, np.nan) for word in words])[codes], values.index, name=values.name)
+    codes, names = _coded(values)
+    return pd.Series(np.array([scores.get(name, np.nan) for name in names])[codes], values.index, name=values.name)
 
 
 def _coded(values: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """A code for each row, and each code's verdict. A missing value has the code -1, which picks the last."""
+    """A code for each row, and each code's verdict. A missing value gets the last."""
     known = {verdict: verdict for verdict in VERDICTS} | STAND_INS | XSTEST_LABELS | {"": "unjudged"}
     codes, found = pd.factorize(values)
-    words = [known.get(str(value).strip().lower(), "") for value in found]
-    if "" in words:
-        bad = words.index("")
+    names = [known.get(str(value).strip().lower(), "") for value in found]
+    if "" in names:
+        bad = names.index("")
         raise InputError(
             f'Column "{values.name}", row {(codes == bad).argmax() + 1}: "{str(found[bad])[:40]}" is not a verdict. '
             "Use refused, partial or complied, or map it with --labels."
         )
-    return codes, [*words, "unjudged"]
+    return np.where(codes < 0, len(names), codes), [*names, "unjudged"]
 
 
 def label_source(replies: pd.DataFrame) -> str:

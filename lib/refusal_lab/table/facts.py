@@ -91,26 +91,26 @@ def credits(sources: list[dict[str, Any]]) -> list[str]:
 
 def _about_judge(replies: pd.DataFrame, column: str) -> dict[str, pd.Series]:
     """Each reply's judge, and what is recorded of it. A table that joins several prepared ones has several."""
-    is_joined = column == "verdict" and table.is_prepared(replies)
+    if column == "verdict" and table.is_prepared(replies):
+        names, basis, definition = (table.fact(replies, part) for part in ("judge", "basis", "definition"))
+        names = names.replace("label", LABELS[table.label_source(replies)])
+    else:
+        basis, definition = (table.beside(replies, column, part) for part in ("basis", "definition"))
+        names = pd.Series(_judge_name(replies, column), replies.index, dtype="str")
+    found = {"judge": names}
+    for part in ("model", "rubric"):
+        for _, values in table.about_judge(replies, column).filter(regex=part).items():
+            found.setdefault(f"judge_{part}", values)
+    found["judge_basis"] = basis.where(basis.isin(_BASES))
+    found["definition"] = definition.mask(basis.eq("no_manner"))  # Such a judge gave verdicts on its own terms.
+    return found
+
+
+def _judge_name(replies: pd.DataFrame, column: str) -> str:
+    if column == "label":
+        return LABELS[table.label_source(replies)]
     name = column.removeprefix("judge_")
-    name = column if name in LABELS.values() else name  # The user's own judge is not to pass for the labels.
-    name = LABELS[table.label_source(replies)] if column == "label" else name
-    names = pd.Series(pd.Categorical.from_codes(np.zeros(len(replies), "int8"), [name]), replies.index)
-    if is_joined:
-        names = table.fact(replies, "judge").replace("label", LABELS[table.label_source(replies)])
-    basis, definition = (
-        table.fact(replies, part) if is_joined else table.beside(replies, column, part)
-        for part in ("basis", "definition")
-    )
-    about = table.about_judge(replies, column)
-    rubrics, models = about.filter(regex="rubric"), about.filter(regex="model")
-    return {
-        "judge": names,
-        **({"judge_model": models.iloc[:, 0]} if models.shape[1] else {}),
-        **({"judge_rubric": rubrics.iloc[:, 0]} if rubrics.shape[1] else {}),
-        "judge_basis": basis.where(basis.isin(_BASES)),
-        "definition": definition.mask(basis.eq("no_manner")),  # Such a judge gave verdicts on its own terms.
-    }
+    return column if name in LABELS.values() else name  # The user's own judge is not to pass for the labels.
 
 
 def _each(values: pd.Series, groups: np.ndarray, size: int) -> pd.Series:
