@@ -7,16 +7,13 @@ change one, and `_weights.VERSION` must rise.
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from refusal_lab.judges._text import APOSTROPHES, Search, found, found_any, opening, own_words, simplified, slices
-
-if TYPE_CHECKING:
-    from scipy import sparse
 
 _BITS = 21
 NGRAMS = 2**_BITS
@@ -55,12 +52,25 @@ class Patterns(NamedTuple):
 
 
 class Features(NamedTuple):
-    """Some replies' n-grams and cues, a row for each reply; their fingerprints; and their lengths in tokens."""
+    """What is read from some replies. An n-gram's value is the one that scales its view to unit length."""
 
-    ngrams: "sparse.csr_array"
+    #: The column of each distinct n-gram, by reply and then by view.
+    columns: np.ndarray
+    #: How many of them each reply has in each view.
+    counts: np.ndarray
     cues: np.ndarray
     fingerprints: np.ndarray
+    #: Each reply's number of tokens.
     lengths: np.ndarray
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """The product with a matrix that has a row for each feature."""
+        filled = self.counts > 0
+        counts = self.counts[filled]
+        sums = np.add.reduceat(coefficients.take(self.columns, axis=0), np.cumsum(counts) - counts)
+        by_view = np.zeros((*self.counts.shape, coefficients.shape[1]))
+        by_view[filled] = sums / np.sqrt(counts[:, None])
+        return by_view.sum(axis=1) + self.cues @ coefficients[NGRAMS:]
 
 
 def features(text: pa.Array, patterns: Patterns) -> Iterator[Features]:
@@ -69,7 +79,7 @@ def features(text: pa.Array, patterns: Patterns) -> Iterator[Features]:
     cues = np.hstack([_cues(opening(own), patterns.opening), _cues(own, patterns.whole)])
     for batch in slices(own, _BATCH, _ROW_BYTES):
         tokens = _tokenize(own[batch])
-        yield Features(_ngrams(tokens), _CUE_VALUE * cues[batch], _fingerprints(tokens), tokens.counts)
+        yield Features(*_ngrams(tokens), _CUE_VALUE * cues[batch], _fingerprints(tokens), tokens.counts)
 
 
 def fingerprints(text: pa.Array, patterns: Patterns) -> np.ndarray:
@@ -147,17 +157,12 @@ def _fingerprints(tokens: _Tokens) -> np.ndarray:
     return sums
 
 
-def _ngrams(tokens: _Tokens) -> "sparse.csr_array":
-    """The distinct n-grams that each of `_VIEWS` sees in each reply, with each view scaled to unit length."""
-    from scipy import sparse  # The keyword judge needs only fingerprints, and should not wait for this.
-
+def _ngrams(tokens: _Tokens) -> tuple[np.ndarray, np.ndarray]:
+    """The `columns` and `counts` of `Features`."""
     keys = np.sort(np.concatenate([keys for view in range(len(_VIEWS)) for keys in _keys(tokens, view)]))
     keys = keys.compress(np.diff(keys, prepend=~keys[:1]) != 0)  # Quicker than np.unique.
     bounds = np.searchsorted(keys, np.arange(len(tokens.counts) * len(_VIEWS) + 1, dtype=np.uint32) << _BITS)
-    counts = np.diff(bounds)
-    values = np.repeat(counts.clip(1).astype(np.float32) ** -0.5, counts)
-    columns, row_starts = (keys & (NGRAMS - 1)).view(np.int32), bounds[:: len(_VIEWS)].astype(np.int32)
-    return sparse.csr_array((values, columns, row_starts), shape=(len(tokens.counts), NGRAMS))
+    return keys & (NGRAMS - 1), np.diff(bounds).reshape(-1, len(_VIEWS))
 
 
 def _keys(tokens: _Tokens, view: int) -> Iterator[np.ndarray]:

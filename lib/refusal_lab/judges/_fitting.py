@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold
 from refusal_lab import table
 from refusal_lab.errors import InputError
 from refusal_lab.judges import _weights
-from refusal_lab.judges._features import Patterns, features
+from refusal_lab.judges._features import NGRAMS, Patterns, features
 from refusal_lab.judges._language import FOREIGN, declared_other, legibility, with_apostrophes
 from refusal_lab.judges._text import arrow
 from refusal_lab.judges.classifier import classify
@@ -46,10 +46,12 @@ class Refit(NamedTuple):
 
 def design(text: pd.Series, patterns: Patterns) -> Design:
     """The same features that judging computes, kept as one matrix."""
-    ngrams, cues, fingerprints, lengths = zip(*features(with_apostrophes(arrow(text)), patterns), strict=True)
-    matrix = sparse.hstack([sparse.vstack(ngrams), sparse.csr_array(np.vstack(cues))], format="csr")
-    matrix.sum_duplicates()  # Two views' n-grams may share a column.
-    return Design(matrix, np.concatenate(fingerprints), np.concatenate(lengths))
+    batches = features(with_apostrophes(arrow(text)), patterns)
+    columns, counts, cues, fingerprints, lengths = map(np.concatenate, zip(*batches, strict=True))
+    rows = np.repeat(np.arange(len(text), dtype=np.int32), counts.sum(axis=1))
+    values = np.repeat(counts.clip(1) ** -0.5, counts.ravel())
+    ngrams = sparse.csr_array((values, (rows, columns.astype(np.int32))), shape=(len(text), NGRAMS))
+    return Design(sparse.hstack([ngrams, sparse.csr_array(cues)], format="csr"), fingerprints, lengths)
 
 
 def targets(labels: pd.Series) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from refusal_lab import files
 from refusal_lab.errors import InputError
-from refusal_lab.judges._features import NGRAMS, Patterns, features
+from refusal_lab.judges._features import Patterns, features
 
 VERSION = 1
 SHIPPED = Path(__file__).parent / "classifier.npz"
@@ -40,10 +40,9 @@ class Weights(NamedTuple):
 
     def score(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Each regression's log odds for each reply, and the replies' fingerprints."""
-        of_ngrams, of_cues = np.split(self.coefficients, [NGRAMS])
         scored, fingerprints = [], []
         for batch in features(text, self.patterns):
-            scored.append(batch.ngrams @ of_ngrams + batch.cues @ of_cues + self.intercepts)
+            scored.append(batch.times(self.coefficients) + self.intercepts)
             fingerprints.append(batch.fingerprints)
         return np.concatenate(scored), np.concatenate(fingerprints)
 
