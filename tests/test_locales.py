@@ -33,7 +33,7 @@ def test_the_two_languages_are_in_step(area):
 
 def test_every_key_that_the_code_names_exists():
     files = [*FOLDER.parent.rglob("*.py"), *FOLDER.parent.rglob("*.html"), *shipped("notebooks").glob("*.ipynb")]
-    pattern = re.compile(r"""\bt\(\\?["'](\w+)\.(\w+)\\?["'][,)]""")
+    pattern = re.compile(r"""\b(?:t\(|counted\(|said_if\(.*?, )\\?["'](\w+)\.(\w+)\\?["'][,)]""")
     named = {key for file in files for key in pattern.findall(file.read_text(encoding="utf-8"))}
     assert len(named) > 100
     assert [(area, key) for area, key in named if key not in locales.strings("en", area)] == []
