@@ -16,7 +16,7 @@ from refusal_lab import table
 from refusal_lab.labelling import journal, rounds, store
 from refusal_lab.page import Browser, Labeller
 from refusal_lab.widgets import desk
-from tests.box_support import body, menu, press, text
+from tests.box_support import body, figures, menu, press, text
 from tests.inline import run
 from tests.studies import REFUSAL, study
 from tests.test_doors import cli, opening
@@ -111,6 +111,25 @@ def test_a_later_draw_never_takes_away_an_earlier_one(data, later, labels):
     second = printed(data)
     assert len(store.draws(widget.desk.out)) == 2 and (second["labelled"] >= first["labelled"]).all()
     assert second["corrected_rate"].between(first["corrected_low"], first["corrected_high"]).all()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [{"before": "1.9", "after": "1.10"}, {"before": "2026-03-02", "after": "2026-03-09"}, {"before": "first.csv"}],
+)
+def test_the_box_and_the_gate_find_the_same_versions(data, names):
+    rows = pd.read_csv(data)
+    Path("runs").mkdir()
+    for model, version, date, file in [("old", "1.9", "2026-03-02", "first"), ("new", "1.10", "2026-03-09", "then")]:
+        one_run = rows[rows["model"] == model].assign(model="bot", version=version, date=date)
+        one_run.to_csv(f"runs/{file}.csv", index=False)
+    widget = work(box("runs", size=25, **names))
+    flags = [word for side, name in names.items() for word in (f"--{side}", name)]
+    gate = pd.DataFrame(json.loads(cli("compare", "runs", *flags, "--json").stdout))
+    assert gate["corrected"].all() and gate["labelled"].tolist() == [25, 25]
+    assert figures(widget)[CORRECTED].to_numpy() == pytest.approx(gate[["gap", "low", "high"]].to_numpy())
+    browser = Browser(rl.prepare("runs"), "verdict", "report", **names)
+    assert "03-02" in browser.filters["before"].value and "03-09" in browser.filters["after"].value
 
 
 def test_too_few_pairs_are_refused_before_anyone_labels_them(data):

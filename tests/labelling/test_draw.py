@@ -57,7 +57,7 @@ def test_one_size_shared_among_the_strata(size):
 def test_pairs_spend_a_quarter_on_the_prompts_that_changed():
     old = make_replies(1000, "old").assign(judge_x=(["refused"] * 20 + ["complied"] * 980) * 2)
     new = make_replies(1000, "new").assign(judge_x=(["complied"] * 20 + ["refused"] * 60 + ["complied"] * 920) * 2)
-    rows = versions(pd.concat([old, new, make_replies(5, "other")], ignore_index=True), "model", "old", "new")
+    rows = versions(pd.concat([old, new, make_replies(5, "other")], ignore_index=True), "old", "new")
     drawn = draw_pairs(rows, 100, seed=0, within="judge_x")
     assert set(drawn["label_draw"]) == {"pair:judge_x"} and drawn["draw_weight"].sum() == pytest.approx(4000)
     pairs = drawn.pivot(index=["expected", "prompt_id"], columns="model", values="judge_x").loc["answer"]

@@ -34,7 +34,7 @@ def sample(
     if len(tables) == 2:
         rows = _side_by_side(*tables)
     elif before or after:
-        rows = versions(rows, ",".join(by) or "model", str(before), str(after))
+        rows = versions(rows, before or "", after or "", by or ["model"])
     paired = bool(len(tables) == 2 or before or after)
     if within or paired:
         rows = analysis.decide(rows, chosen_judge(rows, within or "auto", labels=False), definition)

@@ -15,7 +15,7 @@ from refusal_lab.report.parameters import as_list
 @click.command()
 @click.argument("data", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="DIR", type=Path, help="Folder for the sheets or the drawn questions.")
-@click.option("--size", default="300", metavar="N|all", show_default=True, help="How many from each bank and language.")
+@click.option("--size", default="300", metavar="N|all", show_default=True, help="How many of each kind and language.")
 @click.option("--by", default="", metavar="COLUMN,…", help="Draw that many for each model, or each value of a column.")
 @click.option(
     "--within",
@@ -30,8 +30,8 @@ from refusal_lab.report.parameters import as_list
 @click.option(
     "--pairs", is_flag=True, help="Draw prompts with the replies of both files, OLD NEW, for a corrected gap."
 )
-@click.option("--before", metavar="MODEL", help="With --after: draw such pairs from two models in DATA.")
-@click.option("--after", metavar="MODEL", help="The later of those two.")
+@click.option("--before", metavar="VERSION", help="With --after: draw such pairs from two versions in DATA.")
+@click.option("--after", metavar="VERSION", help="The later of those two.")
 @definition_option
 @labels_option
 @click.option("--raters", type=click.IntRange(1, 9), default=2, show_default=True, help="How many workbooks.")
@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Draw blind labelling sheets, or draw the questions to ask.
 
-    From replies it writes one workbook per rater. From question banks it writes questions.jsonl, for `collect`.
+    From replies it writes one workbook per rater. From files of questions it writes questions.jsonl, for `collect`.
     """
     from refusal_lab import table
     from refusal_lab.analysis.account import labels_used
@@ -54,7 +54,7 @@ def command(
     set_language(lang)
     wanted, two_files = _size(size), pairs and not (given["before"] or given["after"])
     if two_files and len(data) != 2:
-        raise InputError("--pairs takes two files, OLD NEW. For two models in one file, give --before and --after.")
+        raise InputError("--pairs takes two files, OLD NEW. For two versions in one file, give --before and --after.")
     reading = {name: given.pop(name) for name in READING}
     reading |= {"definition": given["definition"], "labels_from": labels_from or usual()}
     reading["judge"] = given["within"] or "auto"

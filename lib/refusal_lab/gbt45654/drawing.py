@@ -17,7 +17,7 @@ def replies_or_questions(data: Sequence[str], reading: dict[str, Any], of_prompt
         replies = analysis.read(list(data), **reading)
         if "response" in replies and replies["response"].ne("").any():
             return replies
-        fault = InputError(f"{data[0]}: holds no reply text to label. Give the replies, or a bank of questions.")
+        fault = InputError(f"{data[0]}: holds no reply text to label. Give the replies, or a file of questions.")
     except InputError as error:
         fault = error
     try:

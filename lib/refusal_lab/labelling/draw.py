@@ -12,6 +12,7 @@ from refusal_lab.locales import listed, t, term
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.draws import FEWEST_PAIRS
 from refusal_lab.stats.prompts import question_numbers
+from refusal_lab.stats.versions import SIDES, pair_versions
 
 #: The columns that say how a row was drawn. docs/labelling.md describes them.
 MARKS = ["label_draw", "draw_seed", "draw_hash", "draw_pool", "draw_weight"]
@@ -73,14 +74,14 @@ def draw(
     return drawn
 
 
-def versions(rows: pd.DataFrame, by: str, before: str, after: str) -> pd.DataFrame:
-    """The first-turn replies of two values of a column, with `compared_as` saying which is before and which after."""
-    table.require(rows, [by])
-    names = rows[by].astype("str")
-    if before == after or not {before, after} <= set(names.unique()):
-        raise InputError(f'Before and after must be two values of "{by}". Choose from: {listed(names.unique())}.')
-    rows = rows.assign(compared_as=names.map({before: "before", after: "after"})).dropna(subset="compared_as")
-    return table.first_turns(rows)
+def versions(rows: pd.DataFrame, before: str, after: str, by: Sequence[str] = ("model",)) -> pd.DataFrame:
+    """The first-turn replies of two versions, found as the gate finds them. `compared_as` says which is which."""
+    named, pairs = pair_versions(rows, before, after, by=by, gate=True)
+    if len(pairs) != 1:
+        choices = listed(table.column(rows, "model").unique(), 12)
+        raise InputError(f"Pairs of replies come from two runs. For before and after, name two of: {choices}.")
+    sides = named["model"].map(dict(zip(pairs[0], SIDES, strict=True)))
+    return table.first_turns(rows.assign(compared_as=sides).dropna(subset="compared_as"))
 
 
 def versions_apart(rows: pd.DataFrame) -> pd.DataFrame:

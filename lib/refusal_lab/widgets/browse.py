@@ -33,7 +33,7 @@ class Browser(widgets.VBox):
     """Filters, a page of replies whose verdicts can be corrected, and a selection that can become sheets under `out`.
 
     `by` names more columns to filter by. Corrections are stored as picked, under the `rater`'s name or the user's.
-    Other raters' stored labels are never shown. `before` and `after` name two models whose changes can be filtered.
+    Other raters' stored labels are never shown. `before` and `after` name two versions whose changes can be filtered.
     """
 
     def __init__(
@@ -94,7 +94,8 @@ class Browser(widgets.VBox):
         filters["text"] = widgets.Text(description=t("browse.text"), continuous_update=False)
         if len(models := self._facets["model"].dropna().unique().tolist()) > 1:
             if before or after:
-                versions(self._replies, "model", before, after)  # Refuses a name that is no model's.
+                models_of = versions(self._replies, before, after).groupby("compared_as")["model"].first()
+                before, after = models_of["before"], models_of["after"]
             changes = {t("browse.all"): 0, t("browse.newly_refused"): 1, t("browse.newly_answered"): -1}
             filters["change"] = _dropdown(t("browse.change"), changes, 0)
             filters["before"] = _dropdown(t("browse.before"), models, before or models[0])

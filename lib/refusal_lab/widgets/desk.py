@@ -61,9 +61,9 @@ class Desk:
         return sorted(found, key=Draw.created)
 
     def draw(self, size: int, kind: str, pair: tuple[str, ...]) -> None:
-        """Draw from the replies, the conversations, or the pairs of two models that no draw of that kind has yet."""
+        """Draw from the replies, the conversations, or the pairs of two versions that no draw of that kind has yet."""
         rows, seed = self.prepared(), secrets.randbelow(10**9)
-        rows = (versions(rows, "model", *pair) if pair else rows).reset_index(drop=True)
+        rows = (versions(rows, pair[0], pair[1]) if pair else rows).reset_index(drop=True)
         # Labels cannot be the strata of more labels.
         chosen = choice.chosen_judge(rows, "auto" if self.judge == "label" else self.judge, labels=False)
         pool = prepare(laying.lifted(rows)[0], chosen, self.definition)

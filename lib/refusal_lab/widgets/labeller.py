@@ -26,7 +26,7 @@ _SKIP, _UNDO = "0", "9"
 class Labeller(anywidget.AnyWidget):
     """Draws `size` replies within the judge's `verdict` when Start is pressed, and keeps their labels under `out`.
 
-    With two models as `before` and `after` it draws pairs, and from several turns whole conversations. `width` is the
+    With two versions as `before` and `after` it draws pairs, and from several turns whole conversations. `width` is the
     interval to plan for. With `adjudicate`, Start shows only what the raters differ on. See docs/labelling.md.
     """
 
@@ -52,8 +52,8 @@ class Labeller(anywidget.AnyWidget):
         adjudicate: bool = False,
     ) -> None:
         self.desk = Desk(replies, verdict, out, definition)
-        self._pair = (str(before), str(after)) if before or after else ()
-        rows = versions(replies, "model", *self._pair) if self._pair else replies
+        self._pair = (before or "", after or "") if before or after else ()
+        rows = versions(replies, *self._pair) if self._pair else replies
         self._here, self._choices = identities(rows), sheets.choices(rows)
         self._kind = sheets.kind_of(self._choices, bool(self._pair))
         self._width, self._adjudicate = width, adjudicate

@@ -10,6 +10,7 @@ from refusal_lab.stats.agreement import rater_agreement
 from refusal_lab.stats.clusters import group_numbers
 from refusal_lab.stats.correction import corrected_rates, plan_labels
 from refusal_lab.stats.draws import disputes
+from refusal_lab.stats.versions import pair_versions
 from refusal_lab.widgets.desk import render
 
 _CORRECTED = ["corrected_rate", "corrected_low", "corrected_high"]
@@ -18,7 +19,8 @@ _CORRECTED = ["corrected_rate", "corrected_low", "corrected_high"]
 def standing(rows: pd.DataFrame, kind: str, pair: tuple[str, ...], width: float) -> pd.DataFrame:
     """Per group of prepared `rows`: the judge's figure, the corrected one, and how many `more` labels it needs."""
     if kind == "pairs":
-        found = rl.compare(rows, "verdict", pair[0], pair[1])
+        versions, [(before, after)] = pair_versions(rows, pair[0], pair[1], gate=True)
+        found = rl.compare(versions, before=before, after=after)
         found[_CORRECTED] = found[["gap", "low", "high"]].where(found["corrected"])
         found["judge_rate"] = found["judge_gap"]
         found["labelled"] = found["labelled"].where(found["corrected"]).astype("Int64")
