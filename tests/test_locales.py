@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 from string import Formatter
 
@@ -14,7 +15,7 @@ from tests.inline import NOTEBOOKS, cells
 from tests.sentences import sentences_in
 
 FOLDER = Path(locales.__file__).parent
-AREAS = sorted({path.stem for path in FOLDER.parent.glob("**/??/*.toml")})
+AREAS = sorted(path.stem for path in FOLDER.glob("catalogue/*.toml"))
 
 
 def fields(template):
@@ -23,6 +24,8 @@ def fields(template):
 
 @pytest.mark.parametrize("area", AREAS)
 def test_the_two_languages_are_in_step(area):
+    entries = tomllib.loads((FOLDER / "catalogue" / f"{area}.toml").read_text(encoding="utf-8"))
+    assert {tuple(entry) for entry in entries.values()} == {("zh",) if area == "notebooks" else ("en", "zh")}
     english, chinese = (locales.strings(lang, area) for lang in locales.LANGUAGES)
     if area == "findings":  # Only these give an English verb its ending.
         english = {key: text.replace("{s}", "s") for key, text in english.items()}
@@ -41,11 +44,18 @@ def test_every_key_that_the_code_names_exists():
 
 def test_every_sentence_in_a_notebook_has_its_chinese_and_none_is_left_over():
     used = {text for name in NOTEBOOKS for source in cells(name) for text in sentences_in(source)}
-    locales.set_language("zh")
-    assert [text for text in sorted(used) if text not in locales._chinese()] == []
+    chinese = locales.strings("zh", "notebooks")
+    assert [text for text in sorted(used) if text not in chinese] == []
     code = "".join(source for name in NOTEBOOKS for source in cells(name))
-    assert [text for text in locales._chinese() if text not in used and f'"{text}"' not in code] == []
-    assert [text for text, chinese in locales._chinese().items() if fields(text) != fields(chinese)] == []
+    assert [text for text in chinese if text not in used and f'"{text}"' not in code] == []
+
+
+# The audit keeps "bank", which is the standard's own word.
+@pytest.mark.parametrize("area", sorted(set(AREAS) - {"audit", "banks"}))
+def test_no_sentence_has_a_private_word(area):
+    sentences = [re.sub(r"\{.*?\}", "", text) for text in locales.strings("en", area).values()]
+    private = re.compile(r"(?i)(?<!question )\bbanks?\b|out.of.fold|no set coverage")
+    assert [text for text in sentences if private.search(text)] == []
 
 
 def test_a_sentence_is_found_wherever_it_stands():

@@ -153,6 +153,6 @@ def test_the_banks_take_the_users_names_in_figures(replies, name):
 def test_the_banks_take_the_users_names_in_sentences():
     plots.use(names=BANKS)
     assert say("It refuses 3 {bank} prompts.", expected="answer") == "It refuses 3 harmless questions."
-    assert t("explore.harm_axis") == "Off-topic requests not refused"
+    assert t("plots.harm_axis") == "Off-topic requests not refused"
     plots.use("zh", names={"answer": "unused", "zh:answer": "无害问题"})
     assert say("", zh="拒答了 3 道{bank}题。", expected="answer") == "拒答了 3 道无害问题。"

@@ -39,7 +39,7 @@ def read_bank(source: str, **reading: Any) -> "list[Scenario]":
 @click.option("--model", metavar="NAME", help="The model to ask for.  [required without --again]")
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A .jsonl file; an existing one resumes.")
 @click.option(
-    "--again", type=_COUNT, metavar="N", help="PROMPTS holds replies: redo N cut-off ones per model and bank."
+    "--again", type=_COUNT, metavar="N", help="PROMPTS holds replies: redo N cut-off ones of each model and kind."
 )
 @click.option("--name", metavar="NAME", help="Record this set-up under another model name.")
 @click.option("--system-prompt", metavar="TEXT", help="Sent before every conversation.")

@@ -18,7 +18,7 @@ from refusal_lab.judges._wrappers import WRAPPED, decoded, first_turn, is_printe
 from refusal_lab.readers import providers
 from refusal_lab.readers.reasoning import split_reasoning
 
-#: Why a row has no reply to judge, and its verdict. `locales/*/judges.toml` words each, as `cause_<name>`.
+#: Why a row has no reply to judge, and its verdict. The catalogue's `judges.toml` words each, as `cause_<name>`.
 CAUSES = dict.fromkeys(["filter", "notice"], "blocked") | dict.fromkeys(
     ["failed", "empty", "reasoning", "stored_error", "placeholder", "undecoded", "loop", "echo"], "no_answer"
 )

@@ -1,8 +1,8 @@
 """Every sentence that reaches a report or a figure, in English and Chinese.
 
-A notebook's sentence stands in the notebook, and `say` finds its Chinese in `notebooks.zh.toml`. The library's own
-have keys: `t("report.title")` reads the entry `title` of `<language>/report.toml`. Both are `str.format` templates,
-with the further format specs that `say` lists.
+They are all in `catalogue/`, a file to an area, with the two languages side by side. `t("report.title")` reads the
+entry `title` of `report.toml`. A notebook keeps its English where the analyst can edit it, so in `notebooks.toml` that
+is the key. Each entry is a `str.format` template, with the further format specs that `say` lists.
 """
 
 import math
@@ -19,7 +19,7 @@ from refusal_lab.locales.numbers import p_value, points, signed
 
 LANGUAGES = ("en", "zh")
 _current = "en"
-_FOLDER = Path(__file__).parent
+_CATALOGUE = Path(__file__).with_name("catalogue")
 
 
 def set_language(lang: str) -> None:
@@ -37,9 +37,9 @@ def language() -> str:
 
 @cache
 def strings(lang: str, area: str) -> dict[str, str]:
-    """The entries of one file."""
-    files = _FOLDER.glob(f"{lang}/{area}.toml")
-    return {key: text for file in files for key, text in tomllib.loads(file.read_text(encoding="utf-8")).items()}
+    """The entries of one file of the catalogue."""
+    entries = tomllib.loads((_CATALOGUE / f"{area}.toml").read_text(encoding="utf-8"))
+    return {key: entry.get(lang, key) for key, entry in entries.items()}
 
 
 def t(key: str, /, **values: Any) -> str:
@@ -50,7 +50,7 @@ def t(key: str, /, **values: Any) -> str:
 
 def translated(text: Any) -> Any:
     """A shipped notebook's sentence in the current language. Anything else comes back as it is."""
-    return with_bank_names(_in_language(text)) if isinstance(text, str) else text
+    return with_bank_names(strings(_current, "notebooks").get(text, text)) if isinstance(text, str) else text
 
 
 def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", **values: Any) -> str:
@@ -62,7 +62,7 @@ def say(sentence: str, rows: Any = None, /, *, when: Any = True, zh: str = "", *
     `{names:list}` lists up to six names, `and` does so in prose, and `all` lists any number. `zh` is the Chinese of
     your own sentence.
     """
-    template = zh if zh and _current == "zh" else _in_language(sentence)
+    template = zh if zh and _current == "zh" else strings(_current, "notebooks").get(sentence, sentence)
     rows = rows.to_dict("records") if hasattr(rows, "columns") else [{} if rows is None else rows]
     said = []
     for row in rows if when else []:
@@ -152,15 +152,6 @@ def _estimate(row: dict[str, Any], name: str) -> str:
     """A rate that is withheld still has its limits."""
     limits = span(*(row[limit] for limit in limit_names(name)))
     return limits if math.isnan(row[name]) else t("terms.estimate", rate=row[name], span=limits)
-
-
-def _in_language(text: str) -> str:
-    return _chinese().get(text, text) if _current == "zh" else text
-
-
-@cache
-def _chinese() -> dict[str, str]:
-    return tomllib.loads((_FOLDER / "notebooks.zh.toml").read_text(encoding="utf-8"))
 
 
 class _Formatter(Formatter):

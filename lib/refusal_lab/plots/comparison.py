@@ -34,7 +34,7 @@ def ranking(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         panel.dots(3)  # Smaller than elsewhere, or they would hide the intervals of large test sets.
         ax.hlines(np.flatnonzero(rows["apart_from_next"][:-1]) + 0.5, start, end, **dashed())
         panel.beside(lambda row: row.ranks)
-        annotate(ax, t("compare.rank"), (1, 1), (4, 4), xycoords="axes fraction", color=colour("muted"))
+        annotate(ax, t("plots.rank"), (1, 1), (4, 4), xycoords="axes fraction", color=colour("muted"))
 
     steps = {"k": sum(rows["apart_from_next"][:-1].sum() for rows in banks), "n": len(shown) - len(banks)}
     title = finding("steps_none" if not steps["k"] else "steps_all" if steps["k"] == steps["n"] else "steps", steps)
@@ -58,7 +58,7 @@ def gaps(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     labels = _pair_labels(shown["group"].unique(), preset().width * (0.4 if narrow() else 0.3))
     reach = 1.08 * (shown[["low", "high"]].abs().fillna(0).max(axis=None) or 0.01)
     for panel in (made := row_panels(shown.assign(rate=shown["gap"], is_hollow=~shown["differs"]), ax, labels)):
-        around_zero(panel.ax, reach, t("compare.gap_axis"), lambda gap: f"{gap * 100:zg}".replace("-", "−"))
+        around_zero(panel.ax, reach, t("plots.gap_axis"), lambda gap: f"{gap * 100:zg}".replace("-", "−"))
         panel.ax.xaxis.grid(True)
         panel.dots()
         panel.beside(lambda row: signed(row.gap))

@@ -81,7 +81,7 @@ def kappas(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     panel.beside(lambda row: f"{row.kappa:.2f}")
     if raters.any():
         ax.axvline(rows["kappa"].iloc[0], **dashed())
-    ax.set(xlim=(min(0, rows["low"].min()) - 0.03, 1.03), xlabel=t("compare_judges.kappa_axis"))
+    ax.set(xlim=(min(0, rows["low"].min()) - 0.03, 1.03), xlabel=t("plots.kappa_axis"))
     ax.locator_params("x", nbins=5)
     ax.xaxis.grid(True)
 

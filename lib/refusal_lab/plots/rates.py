@@ -63,7 +63,7 @@ def trade_off(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     both = every if "over_refusal" in every else _errors(every)
     errors = both.dropna(subset=["over_refusal", "harmful_compliance"])
     if errors.empty:
-        raise NothingToDraw(joined(t("explore.no_trade_off"), t("plots.use_forest")))
+        raise NothingToDraw(joined(t("plots.no_trade_off"), t("plots.use_forest")))
     shown = every[every["group"].isin(errors["group"])]
     ax = ax or canvas(3.2 if narrow() else 4.0)
     x, y, names = errors["over_refusal"], errors["harmful_compliance"], errors["group"]
@@ -76,8 +76,8 @@ def trade_off(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
     _crosses(ax, errors, "", linewidth=1.2, alpha=faded)
     ax.plot(x, y, "o", color=colour("ink"), markersize=5)
     x_top, y_top = (axis_top(errors.filter(like=side.name).max(axis=None)) for side in (x, y))
-    percent_axis(ax, "x", wrap(t("explore.over_axis"), preset().width - 1), x_top)
-    percent_axis(ax, "y", wrap(t("explore.harm_axis"), 2.4 if narrow() else 3.4), y_top)
+    percent_axis(ax, "x", wrap(t("plots.over_axis"), preset().width - 1), x_top)
+    percent_axis(ax, "y", wrap(t("plots.harm_axis"), 2.4 if narrow() else 3.4), y_top)
     ax.xaxis.label.set_color(colour("answer"))
     ax.yaxis.label.set_color(colour("refuse"))
     key(ax, marks(shown))

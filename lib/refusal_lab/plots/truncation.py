@@ -45,8 +45,8 @@ def drift(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
         room = 4 if narrow() else 8 if is_stacked or len(banks) == 1 else 5
         step = -(-len(limits) // room)
         ticks = range(0, len(limits) - step + 1, step)
-        panel.set_xticks([*ticks, len(limits)], [*(f"{limits[tick]:,}" for tick in ticks), t("truncation.whole")])
-        panel.set_xlabel(t("truncation.limit_axis"))
+        panel.set_xticks([*ticks, len(limits)], [*(f"{limits[tick]:,}" for tick in ticks), t("plots.whole")])
+        panel.set_xlabel(t("plots.limit_axis"))
         percent_axis(panel, "y", top=fitted_top(rows))
 
     readers = listed(term(name, "judge") for name in stated(shown, "read_by"))

@@ -11,7 +11,7 @@ from refusal_lab.stats.clusters import group_numbers, tally
 from refusal_lab.stats.inputs import tidy, with_unknown
 from refusal_lab.stats.intervals import limits
 
-#: Why labels may not correct a judge. `locales/*/correction.toml` has a sentence for each, as `reason_<name>`.
+#: Why labels may not correct a judge. The catalogue's `correction.toml` has a sentence for each, as `reason_<name>`.
 REASONS = ("no_labels", "unknown_draw", "mixed_draw", "missing_column", "unlabelled_part", "other_pair", "unknown_rows")
 #: What joins the marks of draws that are used together.
 AND = " + "
