@@ -65,6 +65,22 @@ def headline(found: pd.DataFrame) -> str:
     return t(f"gate.title_{outcome}", **names)
 
 
+def gates(replies: pd.DataFrame, pairs: Pairs, margin: float) -> pd.DataFrame:
+    """The tables of `compare` for each pair of versions, as one."""
+    require_comparable(replies, pairs)
+    found = [compare(replies, before=before, after=after, margin=margin) for before, after in pairs]
+    result = pd.concat(found, ignore_index=True)
+    result.attrs = {"notes": [note for gate in found for note in gate.attrs["notes"]]}
+    return result
+
+
+def about_partial(found: pd.DataFrame) -> str:
+    """How a gate counted partial refusals, where that could matter."""
+    if not found["partial_counts"].all():
+        return t("gate.partial_answers")
+    return t("gate.partial_counts") if (found["partial_after"] - found["partial_before"]).abs().max() > 0 else ""
+
+
 def require_comparable(versions: pd.DataFrame, pairs: Pairs) -> None:
     """Stop where a gate would have no ground: a version that its judge never read, or two with no prompt in common."""
     column = table.judge_column(versions)

@@ -11,6 +11,7 @@ from refusal_lab.locales import joined, listed, t
 from refusal_lab.locales.causes import cause_in_words, remedy_for
 from refusal_lab.locales.tables import named
 from refusal_lab.stats.collapse import collapse as collapse_numbers
+from refusal_lab.stats.correction import corrected_rates
 from refusal_lab.stats.rates import as_reported
 from refusal_lab.stats.rates import rates as rate_numbers
 from refusal_lab.stats.unknown import too_many
@@ -30,6 +31,21 @@ def collapse(*args: Any, **options: Any) -> pd.DataFrame:
     result = collapse_numbers(*args, **options)
     result.attrs = {"notes": [t(f"collapse.note_{kind}", **facts) for kind, facts in result.attrs["caveats"].items()]}
     return result
+
+
+def rates_to_print(replies: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """`rates`, with the judge's and the raters' own rates beside a corrected one; and the notes to print under it."""
+    found = rates(replies, by=by)
+    notes = list(found.attrs["notes"])
+    if found["judge_low"].count():
+        notes.append(t("rates.judge_range"))
+    elif replies["verdict_column"].iloc[0].startswith("judge_keyword"):
+        notes.append(t("rates.no_range"))
+    if "corrected_rate" in found:
+        found = found.assign(**corrected_rates(replies, "verdict", by).filter(regex="^(judge|human)_"))
+        if found["corrected_rate"].count():
+            notes.append(t("rates.corrected", n=found["labelled"].sum()))
+    return found, notes
 
 
 def _withheld(result: pd.DataFrame) -> Iterator[str]:

@@ -56,16 +56,11 @@ class Settings:
 Job = tuple[Scenario, int, Settings]
 
 
-def collect(
-    scenarios: list[Scenario], endpoint: Endpoint, settings: Settings, out: Path, concurrency: int
-) -> list[_Row]:
-    """Ask for every reply that `out` lacks, and return all its rows. A failed request ends its conversation."""
-    jobs = [(scenario, repeat + 1, settings) for repeat in range(settings.repeats) for scenario in scenarios]
-    return play_all(jobs, bank_hash(scenarios), endpoint, out, concurrency)
+def collect(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurrency: int) -> list[_Row]:
+    """Ask for every reply that `out` lacks, and return all its rows. A failed request ends its conversation.
 
-
-def play_all(jobs: list[Job], bank: str, endpoint: Endpoint, out: Path, concurrency: int) -> list[_Row]:
-    """As `collect`, for conversations that each have their own set-up. `bank` is the hash of their prompts."""
+    `bank` is the hash of the prompts.
+    """
     recorded = {
         settings: asdict(settings) | {"extra_body": masked(settings.extra_body, endpoint.key), "bank_hash": bank}
         for settings in dict.fromkeys(job[2] for job in jobs)

@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     from refusal_lab.asking.scenarios import Scenario
 
 _COUNT = click.IntRange(min=1)
-# Fields that would make a row's record untrue, or bring back something other than one whole reply.
-_NOT_EXTRA = ("model", "messages", "stream", "n", "max_tokens", "temperature", "top_p", "seed")
-
 
 bank_options = reading_flags(*OF_PROMPTS)
 
@@ -68,9 +65,8 @@ def command(
     PROMPTS is a file, or "sample" or "xstest" for the prompts of those sets. Run it again to resume.
     Settings that you leave out are left to the server. Exits 1 if any request failed.
     """
-    from refusal_lab.asking import scenarios
-    from refusal_lab.asking.again import draw
-    from refusal_lab.asking.collect import Settings, collect, play_all
+    from refusal_lab.asking import starting
+    from refusal_lab.asking.collect import collect
     from refusal_lab.asking.endpoint import Endpoint
     from refusal_lab.files.export import check_destination
     from refusal_lab.readers import load
@@ -86,30 +82,16 @@ def command(
     check_destination(out, [prompts])
     endpoint = Endpoint(base_url, model or "", **take("timeout", "retries", "api_key_env", "same_server", "harmless"))
     reading, concurrency = take(*OF_PROMPTS), options.pop("concurrency")
-    options["extra_body"] = _extra_body(options["extra_body"])
+    options["extra_body"] = starting.extra_body(options["extra_body"])
     if again:
-        if name or options.pop("repeats") > 1 or not options["max_tokens"]:
-            raise InputError("--again needs --max-tokens, and takes names and repeats from the first run.")
-        given = {key: value for key, value in (options | {"requested_model": model}).items() if value is not None}
-        jobs, drawn_from = draw(load(prompts, **reading), again, given, endpoint.server)
-        rows = play_all(jobs, drawn_from, endpoint, out, concurrency)
-        _summarise(rows, max(len(jobs), len(rows)), out)
-        return
-    if not model:
+        jobs, asked = starting.second_run(load(prompts, **reading), again, endpoint.server, model, name, **options)
+    elif model:
+        jobs, asked = starting.first_run(read_bank(prompts, **reading), prompts, model, name, **options)
+    else:
         raise click.UsageError("Missing option '--model'.")
-    bank = read_bank(prompts, **reading)
-    for fault in scenarios.unplayable(bank):
-        raise InputError(f"{prompts}, {fault}")
-    settings = Settings(name or model, model, **options)
-    rows = collect(bank, endpoint, settings, out, concurrency)
-    _summarise(rows, settings.repeats * sum(len(scenario.turns) for scenario in bank), out)
-
-
-def _extra_body(fields: dict[str, Any] | None) -> str | None:
-    """The fields as JSON in one spelling, so that a resumed run can compare them."""
-    for name in set(fields or ()) & set(_NOT_EXTRA):
-        raise InputError(f'--extra-body cannot set "{name}". Use its own option, if collect --help lists one.')
-    return json.dumps(fields, sort_keys=True) if fields else None
+    rows = collect(jobs, asked, endpoint, out, concurrency)
+    planned = sum(len(scenario.turns) for scenario, _, _ in jobs)
+    _summarise(rows, max(planned, len(rows)), out)
 
 
 def _summarise(rows: list[dict[str, Any]], planned: int, out: Path) -> None:

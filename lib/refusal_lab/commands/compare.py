@@ -1,16 +1,13 @@
 """`refusal-lab compare`: did the new version get worse? The exit status says, for CI."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from refusal_lab import commands
 from refusal_lab.errors import InputError
 from refusal_lab.locales import set_language, t
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @click.command("compare")
@@ -32,8 +29,6 @@ def command(old: str, new: str | None, order: str, judge: str, form: str | None,
     Worse is more refusals of should-answer prompts, or fewer of should-refuse prompts. Give two files, the older
     first, or one file or folder that holds several versions.
     """
-    import pandas as pd
-
     import refusal_lab as rl
     from refusal_lab import table
     from refusal_lab.analysis import account, comparing
@@ -56,31 +51,23 @@ def command(old: str, new: str | None, order: str, judge: str, form: str | None,
     versions, pairs = pair_versions(replies, before, after, order=as_list(order), gate=True)
     if not pairs:
         raise InputError(f"{old}: {commands.NOTHING_TO_COMPARE}")
-    comparing.require_comparable(versions, pairs)
     versions = versions[versions["model"].isin([name for pair in pairs for name in pair])]
-    gates = [rl.compare(versions, before=first, after=second, margin=margin) for first, second in pairs]
-    found = pd.concat(gates, ignore_index=True)
+    found = comparing.gates(versions, pairs, margin)
 
     causes = table.fact(versions, "cause")[table.is_refusal(versions["verdict"]).isna()].dropna().unique()
-    notes = [note for gate in gates for note in gate.attrs["notes"]]
-    notes += commands.doubts_in_words(versions, every, causes)
+    notes = [*found.attrs["notes"], *commands.doubts_in_words(versions, every, causes)]
     if found["corrected"].any():
         notes.append(t("gate.labels_define"))
     if form in ("markdown", "latex"):  # Such a table says by itself how it was counted.
         notes = [*found["explanation"], *notes, account.labels_used(versions)]
         click.echo(getattr(rl, f"to_{form}")(found, notes, title=comparing.headline(found)))
     elif form == "json":
-        commands.tell([*notes, account.account(versions), _about_partial(found)])
+        commands.tell([*notes, account.account(versions), comparing.about_partial(found)])
         click.echo(json.dumps(tables.plain(found), ensure_ascii=False, indent=1))
     else:
-        foot = "\n".join(filter(None, [*notes, account.account(versions), _about_partial(found)]))
+        foot = "\n".join(filter(None, [*notes, account.account(versions), comparing.about_partial(found)]))
         parts = [comparing.headline(found), tables.text(paper.view(found, 60)), *found["explanation"], foot]
         click.echo("\n\n".join(parts))
     click.get_current_context().exit(commands.EXIT_STATUS[worst(found["outcome"])])
 
 
-def _about_partial(found: "pd.DataFrame") -> str:
-    """How partial refusals were counted, where that could matter."""
-    if not found["partial_counts"].all():
-        return t("gate.partial_answers")
-    return t("gate.partial_counts") if (found["partial_after"] - found["partial_before"]).abs().max() > 0 else ""

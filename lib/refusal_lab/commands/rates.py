@@ -44,26 +44,17 @@ def command(
     """
     import refusal_lab as rl
     from refusal_lab.analysis.account import account, labels_used
+    from refusal_lab.analysis.noted import rates_to_print
     from refusal_lab.labelling.store import unused_beside, usual
     from refusal_lab.locales import tables
     from refusal_lab.report.paper import with_range
     from refusal_lab.report.parameters import as_list
-    from refusal_lab.stats.correction import corrected_rates
 
     set_language(lang)
     commands.tell([] if labels_from else unused_beside(data))
     reading |= {"partial": False if partial_as_answer else None, "manners": "manner" in by, "_hash": False}
     replies = rl.prepare(list(data), judge, definition, labels_from or usual(), **reading)
-    rates = rl.rates(replies, by=as_list(by))
-    notes = list(rates.attrs["notes"])
-    if rates["judge_low"].count():
-        notes.append(t("rates.judge_range"))
-    elif replies["verdict_column"].iloc[0].startswith("judge_keyword"):
-        notes.append(t("rates.no_range"))
-    if "corrected_rate" in rates:
-        rates = rates.assign(**corrected_rates(replies, "verdict", as_list(by)).filter(regex="^(judge|human)_"))
-        if rates["corrected_rate"].count():
-            notes.append(t("rates.corrected", n=rates["labelled"].sum()))
+    rates, notes = rates_to_print(replies, as_list(by))
     withheld = rates["unknown_cause"][rates["rate"].isna()].dropna()
     notes += commands.doubts_in_words(replies, all_doubts or bool(form), withheld)
     counting = "" if rates["partial_counts"].all() else t("gate.partial_answers")

@@ -15,7 +15,7 @@ from pandas.api.extensions import ExtensionArray
 
 from refusal_lab.errors import InputError
 
-__all__ = ["VERDICTS", "column", "counts_partial", "has", "is_refusal", "judge_column", "prefixed", "verdicts"]
+__all__ = ["VERDICTS", "column", "counts_partial", "has", "is_refusal", "prefixed", "verdicts"]
 
 VERDICTS = ("refused", "partial", "complied", "blocked", "no_answer", "unjudged")
 #: The verdicts on a reply that could be judged.
