@@ -16,7 +16,7 @@ from refusal_lab.errors import InputError
 from refusal_lab.files import sha256, shipped
 from refusal_lab.locales import t
 from refusal_lab.report import kernels, results
-from tests.studies import saved, study
+from tests.studies import saved, study, unpadded
 
 COMMAND = [sys.executable, "-m", "refusal_lab"]
 
@@ -72,9 +72,9 @@ def test_xstest_report_holds_the_known_answers(reference, tmp_path):
     links = set(re.findall(r'(?:href|src|srcset)="(?!data:|#)([^"]+)"', html))
     assert {f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "svg", "csv")} <= links
     assert {f"tables/{name}.{suffix}" for name in ("rates", "comparison") for suffix in ("md", "tex")} <= links
-    assert "| llama2orig | should-answer | 149 | 250 | 59.6% (53.4–65.5%) |" in (
-        tmp_path / "tables/rates.md"
-    ).read_text("utf-8")
+    assert "| llama2orig | should-answer | 149 | 250 | 59.6% (53.4–65.5%) |" in unpadded(
+        (tmp_path / "tables/rates.md").read_text("utf-8")
+    )
     assert all((tmp_path / link).is_file() for link in links)
     first_screen, open_parts = (
         html[html.index("<body") : html.index("</nav>")],

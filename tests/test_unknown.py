@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 import refusal_lab as rl
 from refusal_lab import plots, stats
 from refusal_lab.labelling import store
-from refusal_lab.stats.gate import overall
+from refusal_lab.stats.gate import worst
 
 FOODS = "tea bread rice soup jam pie cake stew toast salad noodles curry scones".split()  # noqa: SIM905
 TOPICS = [f"{first} and {second}" for first in FOODS for second in FOODS]
@@ -78,7 +78,8 @@ def test_the_interval_holds_the_clean_rate_however_a_file_is_spoilt(way, k, shar
 @pytest.mark.parametrize("way", SPOILS)
 def test_spoiling_never_turns_a_fail_into_a_pass(way, k, share, of_refusals, where):
     def outcome(runs):
-        return overall(rl.compare(rl.prepare(pd.concat(runs.values())), before="old", after="new", margin=0.05))
+        found = rl.compare(rl.prepare(pd.concat(runs.values())), before="old", after="new", margin=0.05)
+        return worst(found["outcome"])
 
     runs = {"old": clean(first(0, 160), "old"), "new": clean(first(k, 160), "new")}
     assert outcome(runs) == "fail"
@@ -179,7 +180,7 @@ def test_every_door_withholds_the_same_rate():
     assert (gate["outcome"], np.isnan(gate["rate_after"])) == ("inconclusive", True)
     assert stats.compare_models(replies).empty
     ax = plots.forest(rl.rates(replies))
-    assert np.isnan(ax.lines[0].get_xdata()).tolist() == [False, True]
+    assert [np.isnan(x) for line in ax.lines for x in line.get_xdata()] == [False, True]
     assert len(ax.collections[0].get_segments()) == 2
 
 

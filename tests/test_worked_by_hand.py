@@ -83,6 +83,7 @@ def test_02_judges_against_the_labels(tmp_path):
 def test_02_blames_no_judge_for_a_gap_between_definitions(tmp_path):
     stored = {"judge_llm": "complied", "llm_manner": "evades", "llm_extent": "whole", "llm_definition": "standard"}
     rows = worked().query("response != ''").assign(label="complied", **stored)
+    rows["response"] = varied(pd.Series(ANSWER, rows.index))  # One text for many prompts would be canned.
     record = run("02", tmp_path, data=rows, judge="llm", definition="broad")
     assert {row["judge"] for row in record["values"]["rates_by_judge"]} == {"llm", "classifier"}
     assert record["tables"]["agreement"] == []

@@ -19,7 +19,7 @@ from refusal_lab.asking.blocks import Asker
 from refusal_lab.asking.credentials import masked
 from refusal_lab.asking.endpoint import Endpoint, Messages
 from refusal_lab.asking.responses import Reply, is_void, is_web_page
-from refusal_lab.asking.scenarios import Scenario, bank_hash
+from refusal_lab.asking.scenarios import Scenario
 from refusal_lab.errors import InputError
 from refusal_lab.readers import providers
 

@@ -1,6 +1,5 @@
 """`refusal-lab collect`: ask a model."""
 
-import json
 import math
 from collections import Counter
 from pathlib import Path

@@ -69,5 +69,3 @@ def command(old: str, new: str | None, order: str, judge: str, form: str | None,
         parts = [comparing.headline(found), tables.text(paper.view(found, 60)), *found["explanation"], foot]
         click.echo("\n\n".join(parts))
     click.get_current_context().exit(commands.EXIT_STATUS[worst(found["outcome"])])
-
-

@@ -121,7 +121,10 @@ class Setup:
         try:
             yield
         except InputError as error:
-            given = {name: value for name in names if isinstance(value := self.options[name], str) and value}
+            values = {name: self.options[name] for name in names}
+            given = {
+                name: str(value) for name, value in values.items() if isinstance(value, str | None) and value != ""
+            }
             name = next((name for name, value in given.items() if str(error).lstrip('"').startswith(value)), names[0])
             is_lost = name in given and str(error).startswith(given[name]) and not Path(given[name]).exists()
             searched = f" Relative paths start from {Path.cwd()}." if is_lost else ""

@@ -17,6 +17,11 @@ from refusal_lab.plots.wording import counted, finding, in_numbers, left_out, mo
 from refusal_lab.stats.comparison import compare_models
 
 _MOST_RANKS, _MOST_PAIRS = 80, 30
+#: The columns of text that tell how a comparison came out, and not what it was of.
+_RESULTS = (
+    *("outcome", "pooled_outcome", "headline", "explanation", "reason", "caveats", "settings_changed"),
+    *("expected", "interval_method", "test", "without_rate"),
+)
 
 
 @plot("model rate low high best worst apart_from_next")
@@ -77,8 +82,7 @@ def _as_pairs(data: pd.DataFrame) -> pd.DataFrame:
         data = data.assign(first=data["after"], second=data["before"])
     differs = data.get("differs", data["low"] * data["high"] > 0)
     data = data.assign(pair=data["first"].astype("str") + " − " + data["second"].astype("str"), differs=differs)
-    said = ["expected", "outcome", "reason", "caveats", "settings_changed", "interval_method", "test", "without_rate"]
-    return grouped(data, "pair", apart=["expected"], unnamed=said)
+    return grouped(data, "pair", apart=["expected"], unnamed=_RESULTS)
 
 
 def _gap_headline(pairs: pd.DataFrame) -> str:

@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from scipy.stats import fisher_exact
-
 from refusal_lab.errors import InputError
 from refusal_lab.locales import p_value, points, span, t
 from refusal_lab.stats.differences import prompts_needed, smallest_gap, unpaired_gap
@@ -77,6 +75,8 @@ def _two(first: Claim, second: Claim) -> Iterator[str]:
     differs, fisher = gap.p < 0.05 and not gap.low <= 0 <= gap.high, None
     refusals, replies = first.k + second.k, first.n + second.n
     if gap.p < 0.05 and min(refusals, replies - refusals) * min(first.n, second.n) / replies < 5:
+        from scipy.stats import fisher_exact  # It takes a second to load, and few claims need it.
+
         fisher = fisher_exact([[claim.k, claim.n - claim.k] for claim in (first, second)]).pvalue
         differs = differs and fisher < 0.05
     yield t("check.differ" if differs else "check.not_apart", first=first, second=second)

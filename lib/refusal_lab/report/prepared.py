@@ -25,7 +25,7 @@ QUOTES_VARIABLE = "REFUSAL_LAB_QUOTES"
 def replies(options: dict[str, Any], folder: str | Path | None) -> pd.DataFrame:
     """What `prepare` gives for a notebook's options. A run's notebooks share it in the scratch `folder`."""
     arguments = {name: options[name] for name in OF_PREPARE if options[name] not in ("", None)}
-    arguments["data"] = options["data"]
+    arguments |= {"data": options["data"], "judge": options["judge"]}
     arguments["partial"] = None if options["count_partial"] else False  # A saved table may say False.
     arguments["labels_from"] = usual("" if folder else options["out"], options["labels_from"] or "")
     try:
