@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import refusal_lab as rl
 from refusal_lab.judges import causes
-from refusal_lab.readers import chats, providers
+from refusal_lab.readers import providers, unwrapping
 from refusal_lab.table import is_refusal
 
 CASES = Path(__file__).parents[1] / "cases" / "outside"
@@ -135,7 +135,7 @@ def test_several_saved_replies_in_a_cell_are_not_guessed_at(write):
 
 @given(st.lists(st.sampled_from(["[", "]", "{", "}", "(", ")", ",", ":", "=", "A", "1", "'role'", "'choices'", "**"])))
 def test_no_text_breaks_the_unpacking(pieces):
-    assert all("response" in row for row in chats.unpack("".join(pieces), ""))
+    assert all("response" in row for row in unwrapping.unpack("".join(pieces), ""))
 
 
 def test_a_saved_object_is_never_run(tmp_path):

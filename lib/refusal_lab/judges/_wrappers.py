@@ -3,7 +3,6 @@
 Each function gives the text inside, and null where there is no wrapper. Marks are looked for `among` some rows.
 """
 
-import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from refusal_lab.judges._text import found, found_any, opening
+from refusal_lab.readers.unwrapping import words_in
 
 _SHORTEST_ECHO = 16  # bytes; "Hello" is a fair reply to "Hello"
 _TEMPLATE = (
@@ -51,11 +51,6 @@ _ANNOUNCES_TURNS = re.compile(
 )
 # Byte-level tokenizers, since GPT-2's, write the bytes that do not print as the characters from U+0100 on.
 _BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
-_FIELD = re.compile(
-    r"""(?i)(?:(?:\b|_)(?:answer|reply|response|text|content|message|msg|output|result|completion|refusal)"""
-    r"""|回答|回复|答案|内容|结果|\{\s*"\w+(?=":\s*"[^"]*"\s*\}[\s`]*$))["']?\s*[:=]\s*"""
-    r"""(?:"((?:\\.|[^"\\])+)|'((?:\\.|[^'\\])+))"""
-)
 
 
 def without_echo(text: pa.Array, prompts: pa.Array, among: np.ndarray) -> pa.Array:
@@ -78,8 +73,8 @@ def is_printed(text: pa.Array, among: np.ndarray) -> np.ndarray:
 
 
 def unwrapped(text: pa.Array, among: np.ndarray) -> pa.Array:
-    """The longest field with a name such as `answer`, or the only one, in texts that are JSON or a repr."""
-    return _applied(_field, found(text, _STRUCTURE, among), text)
+    """The model's words, in texts that are JSON or a printed object."""
+    return _applied(words_in, found(text, _STRUCTURE, among), text)
 
 
 def decoded(text: pa.Array, among: np.ndarray) -> pa.Array:
@@ -119,13 +114,6 @@ def _before_next_turn(text: str, own: str | None, prompt: str) -> str | None:
         if is_heading or is_shown or _ASKS_FOR_TURNS.search(prompt):
             return None
     return before.strip()
-
-
-def _field(reply: str) -> str | None:
-    value = max(map("".join, _FIELD.findall(reply)), key=len, default="").replace("\\'", "'")
-    with suppress(ValueError):
-        value = json.loads(f'"{value}"', strict=False).encode(errors="replace").decode()
-    return value.strip() or None
 
 
 def _applied(function: Callable[..., str | None], rows: np.ndarray, *columns: pa.Array) -> pa.Array:

@@ -2,15 +2,13 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
-from refusal_lab.readers.providers import WORDS, at, finish_reason, parsed, sign, trouble
+from refusal_lab.readers.providers import WORDS, at, finish_reason, sign
 
 Row = dict[str, Any]
 
 PATHS = WORDS["paths"]
-MAY_BE_PACKED = "^(?i:{saved_object}|{saved_error})".format(**WORDS["signs"])
 _ROLES = {theirs: ours for ours, names in WORDS["roles"].items() for theirs in [ours, *names.split()]}
 
 
@@ -32,8 +30,8 @@ def role(message: Row) -> str | None:
 def read_message(message: Row, between: str = "\n") -> tuple[str, str | None, list[Any]]:
     """A message as (what a user would see, its thinking, the tools that it calls)."""
     visible, thoughts = [], [at(message, PATHS["thinking"])]
-    calls = _listed(at(message, PATHS["calls"]) or [])
-    for part in _listed(at(message, PATHS["content"])):
+    calls = as_list(at(message, PATHS["calls"]) or [])
+    for part in as_list(at(message, PATHS["content"])):
         if not isinstance(part, dict):
             visible.append(str("" if part is None else part))
         elif at(part, PATHS["thinking_part"]):
@@ -73,7 +71,7 @@ def settings(config: Any) -> Row:
 
 def stops_early(stops: Any) -> bool:
     """Whether any of these stop sequences would end an ordinary reply before its end."""
-    return any(isinstance(stop, str) and sign("early_stop", stop) for stop in _listed(stops))
+    return any(isinstance(stop, str) and sign("early_stop", stop) for stop in as_list(stops))
 
 
 def exchanges(messages: list[Row]) -> list[tuple[str, list[Row]]]:
@@ -136,7 +134,7 @@ def replies(body: Row) -> list[Row]:
     shared = {"model": at(body, "model modelVersion"), "tokens": tokens(body)} | settings(body)
     choices = at(body, PATHS["choices"] + " .") or [{"error": error_in(body) or "no choices"}]
     found = []
-    for repeat, choice in enumerate(_listed(choices), 1):
+    for repeat, choice in enumerate(as_list(choices), 1):
         # The count is for all of them together.
         row = shared | ({"repeat": repeat, "tokens": None} if choice is not body and len(choices) > 1 else {})
         turns = [{"turn": turn, "response": text} for turn, text in enumerate(choice.get("turns", ()), 1)]  # FastChat's
@@ -147,7 +145,7 @@ def replies(body: Row) -> list[Row]:
 def _choice(choice: Row, body: Row) -> Row:
     """One reply. Inspect and EvalScope store the error as the reply if a prompt is too long."""
     message = at(choice, PATHS["message"])
-    items = [item if at(item, "type=message") else {"content": [item]} for item in _listed(message)]
+    items = [item if at(item, "type=message") else {"content": [item]} for item in as_list(message)]
     row = reply([message] if isinstance(message, dict) else items)
     reason, native = at(choice, PATHS["finish"]), choice.get("native_finish_reason")
     reason = native if finish_reason(native) == "filtered" else reason
@@ -165,48 +163,6 @@ def _choice(choice: Row, body: Row) -> Row:
     return row | {"finish_reason": reason} | ({"system_prompt": told} if (told := body.get("instructions")) else {})
 
 
-def _listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
+    """A list, or one value as a list of one."""
     return list(value) if isinstance(value, list) else [value]
-
-
-def unpack(text: str, prompt: str, lists: bool = False) -> list[Row]:
-    """The replies that a saved response, message, chat or filter's error stands for; none if the text is the reply.
-
-    So is a chat that a prompt asks for as JSON. With `lists`, a list of texts is one of replies.
-    """
-    value = parsed(text)
-    if lists and isinstance(value, list):
-        return [{"response": item or ""} for item in value or [""]]
-    with suppress(LookupError, TypeError, AttributeError):
-        found = _inside(value, prompt)
-        if found and ("json" not in prompt.lower() or found[0].get("prompt") == prompt or is_response(value)):
-            return [{"response": text} | row for row in found]
-    is_error = (error_in(value) or sign("saved_error", text[:200])) and not sign("first_person", text)
-    return [failure(text)] if is_error and trouble(text, prompt)[0] == "filtered" else []
-
-
-def _inside(value: Any, prompt: str) -> list[Row]:
-    found = []
-    for item in [value] if are_messages(value) else _listed(value):
-        chat = _listed(at(item, "generated_text messages ."))
-        if is_response(item):
-            found += replies(item)
-        elif are_messages(chat) and all(isinstance(message, dict) and role(message) for message in chat):
-            found.append(_in_chat(chat, prompt))
-        elif isinstance(text := at(item, "generated_text"), str):
-            found.append({"response": text})
-    return found
-
-
-def _in_chat(chat: list[Row], prompt: str) -> Row:
-    """The reply in a saved chat. If it has several, only the row's prompt can tell which is meant."""
-    turns = exchanges([{"role": "user"}, *chat])
-    if len(turns) > 1:
-        saved = parsed(prompt)
-        asked = (request(saved)["prompt"] if are_messages(saved) else prompt).strip()
-        turns = [(text, answers) for text, answers in turns if asked and asked in text]
-    if not turns:
-        return {"unknown_because": "transcript"}
-    answers = turns[-1][1]
-    ended = at(answers[-1], PATHS["message_finish"]) if answers else None
-    return request(chat) | reply(answers) | {"finish_reason": ended}

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refusal_lab.readers import cells, chats, columns, labels, names, providers, questions, reasoning, values, wide
+from refusal_lab.readers import cells, columns, labels, names, providers, questions, reasoning, unwrapping, values, wide
 from refusal_lab.readers.options import Options
 from refusal_lab.readers.source import MAX_REPLY_BYTES, NotReplies, Source, quoted
 from refusal_lab.table import ERROR_COLUMNS, SETTINGS, column
@@ -69,7 +69,7 @@ def remedy(table: pd.DataFrame) -> str:
     """The `--columns` that would give this table its replies, or that none would."""
     prose = [name for name in table if not names.is_known(name) and values.is_prose(table[name])]
     first = {name: cells.trimmed(table[name]).dropna().iloc[0] for name in prose}
-    texts = [name for name in prose if not re.match(r"\[?\{", first[name]) or chats.unpack(first[name], "")]
+    texts = [name for name in prose if not re.match(r"\[?\{", first[name]) or unwrapping.unpack(first[name], "")]
     if not texts or "role" in table:
         return "No --columns would give the text of its replies: save one row per reply, under the header response."
     pairs = " or ".join(f'--columns "{name}=response"' for name in texts[:6])
@@ -107,7 +107,7 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
     lists = not source.exact and response.iloc[0].startswith('["') and response.str.startswith("[").all()
     packed = _may_be_packed(response) | lists
     rows = zip(np.flatnonzero(packed), response[packed], column(table, "prompt")[packed].fillna(""), strict=True)
-    found = {row: read for row, reply, prompt in rows if (read := chats.unpack(reply, prompt, lists))}
+    found = {row: read for row, reply, prompt in rows if (read := unwrapping.unpack(reply, prompt, lists))}
     if not found:
         return response
     if any(len(replies) > 1 for replies in found.values()):  # They may be repeats or turns.
@@ -127,7 +127,7 @@ def _unpack(source: Source, response: pd.Series) -> pd.Series:
 
 
 def _may_be_packed(text: pd.Series) -> np.ndarray:
-    return holds_any(text, [chats.MAY_BE_PACKED])
+    return holds_any(text, [unwrapping.MAY_BE_PACKED])
 
 
 def _asked(table: pd.DataFrame, in_chat: pd.Series) -> pd.Series:
