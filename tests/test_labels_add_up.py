@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -87,6 +88,44 @@ def test_disputes_count_in_kappa_and_each_way_until_a_third_rater_settles_them(d
     assert "0 of 3" in third.screen["status"]
     work(third)
     pd.testing.assert_frame_equal(rl.rates(prepared(data))[CORRECTED], alone[CORRECTED])
+
+
+def test_merging_an_unchanged_workbook_again_leaves_a_later_ruling(data):
+    work(box(data))
+    work(box(data, "bo"), wrong=1)
+    cli("merge", folder := Path("report/labels/draw_01"))
+
+    def rule_on_the_sheet(verdict):
+        book = openpyxl.load_workbook(folder / "disagreements.xlsx")
+        (heading,) = [cell for cell in book.active[1] if cell.value == "Verdict"]
+        book.active.cell(2, heading.column, verdict)
+        book.save(folder / "disagreements.xlsx")
+
+    def ruling():
+        cli("merge", folder)
+        return prepared(data)["adjudicated"].dropna().tolist()
+
+    third = press(box(data, "cy", key="settle"), REFUSED)
+    rule_on_the_sheet("complied")
+    assert ruling() == ["complied"]
+    press(press(third, UNDO), "2")
+    assert ruling() == ruling() == ["partial"]
+    rule_on_the_sheet("refused")
+    assert ruling() == ["refused"]
+
+
+def test_nobody_undoes_under_another_name(data):
+    widget = work(box(data))
+    before = prepared(data)["rater_ana"]
+    assert "ana" in press(widget, UNDO, rater="bo").screen["notice"] and not widget.round.item
+    assert prepared(data)["rater_ana"].equals(before)
+    assert press(widget, UNDO, rater="Ana ").round.item
+
+
+def test_the_box_says_when_it_has_only_a_part_of_the_data(data):
+    replies = rl.prepare(data)
+    whole, part = (Labeller(rows, "verdict", "report").screen["status"] for rows in (replies, replies[:190]))
+    assert ("190" in part, str(len(replies)) in part, str(len(replies)) in whole) == (True, True, False)
 
 
 def test_the_reading_box_shows_no_other_raters_label(data):

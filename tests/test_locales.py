@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from refusal_lab import InputError, locales
 from refusal_lab.files import shipped
+from refusal_lab.locales import tables
 from tests.inline import NOTEBOOKS, cells
 from tests.sentences import sentences_in
 
@@ -87,6 +88,11 @@ def test_a_shipped_sentence_is_translated_and_an_analysts_own_passes_through():
 @given(st.integers(1, 10**7), st.integers(1, 10**7))
 def test_a_rate_reads_as_0_or_100_only_if_it_is(k, rest):
     assert locales.percent(k / (k + rest)) not in ("0%", "0.0%", "100%", "100.0%")
+
+
+def test_the_limits_of_a_kappa_are_no_percentages():
+    raters = pd.DataFrame({"agreement": [0.9], "kappa": 0.786, "low": 0.533, "high": 0.903})
+    assert tables.view(raters, None)["rows"] == [["90.0%", "0.786 (0.533 to 0.903)"]]
 
 
 def test_formats():

@@ -117,9 +117,56 @@ def test_with_no_order_the_first_screen_says_how_to_give_one_and_no_gate_passes(
         week().to_csv(f"runs/{day}.csv", index=False)
     done, compared = run("runs", "--gate", "--only", "05"), CliRunner().invoke(main, ["compare", "runs"])
     assert (done.returncode, compared.exit_code) == (2, 2)
+    assert all("15.01" in said and "order" in said for said in (done.stderr, compared.stderr))
     assert json.loads(Path("report/results.json").read_text(encoding="utf-8"))["outcome"] is None
     assert "--before" in Path("report/index.html").read_text(encoding="utf-8").partition("<nav>")[0]
     assert CliRunner().invoke(main, ["compare", "runs", "--order", "15.01,01.02,01.03"]).exit_code == 0
+
+
+def gate(*arguments):
+    return CliRunner().invoke(main, ["compare", *arguments, "--json"], catch_exceptions=False)
+
+
+def test_a_baseline_is_held_against_the_newest_run_of_a_folder_and_not_their_mean():
+    week().to_csv("trusted.csv", index=False)
+    for day, refused in zip(DAYS, ((), (), WORSE), strict=True):
+        week(refused).to_csv(f"runs/{day}.csv", index=False)
+    (row,) = json.loads(gate("trusted.csv", "runs").stdout)
+    assert (row["outcome"], row["rate_after"], DAYS[2] in row["after"]) == ("fail", 0.2, True)
+    assert json.loads(gate("trusted.csv", "runs", "--after", DAYS[1]).stdout)[0]["rate_after"] == 0
+
+
+def test_the_parts_of_each_input_stay_one_run():
+    for side, rows in {"b": week(), "a": week(WORSE)}.items():
+        Path(side).mkdir()
+        rows[:100].to_csv(f"{side}/cooking.csv", index=False)
+        rows[100:].to_csv(f"{side}/travel.csv", index=False)
+    assert [(row["n"], row["gap"]) for row in json.loads(gate("b", "a").stdout)] == [(250, pytest.approx(0.2))]
+
+
+@pytest.mark.parametrize("content", ["", "model,prompt,response\n", "model,prompt,rsp\nbot,Why?,No.\n"])
+def test_a_newest_run_that_cannot_be_read_is_not_passed_over(content):
+    for day in DAYS[:2]:
+        week().to_csv(f"runs/{day}.csv", index=False)
+    for name in ("notes", "2026-02-23"):
+        Path(f"runs/{name}.csv").write_text(content)
+    assert gate("runs").exit_code == 0
+    Path(f"runs/{DAYS[2]}.csv").write_text(content)
+    assert (gate("runs").exit_code, DAYS[2] in gate("runs").stderr) == (2, True)
+    assert gate("runs", "--after", DAYS[1]).exit_code == 0
+    if not content:
+        assert run("runs", "--gate", "--only", "05").returncode == 2
+
+
+def test_a_study_checks_each_named_data_set_by_itself():
+    for name, refused in {"support": WORSE, "sales": ()}.items():
+        Path(name).mkdir()
+        week().to_csv(f"{name}/{DAYS[0]}.csv", index=False)
+        week(refused).to_csv(f"{name}/{DAYS[1]}.csv", index=False)
+    Path("study.toml").write_text('data = { support = "support", sales = "sales" }\ngate = true')
+    assert run("--config", "study.toml", "--only", "05").returncode == 1
+    runs = json.loads(Path("report/results.json").read_text(encoding="utf-8"))["runs"]
+    assert {name: found["outcome"] for name, found in runs.items()} == {"support": "fail", "sales": "pass"}
 
 
 def test_a_version_that_is_not_there_is_bad_input():

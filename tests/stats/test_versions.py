@@ -47,6 +47,19 @@ def test_a_gate_does_not_leave_out_one_of_the_newest_runs():
         pairs(*weeks("a", "a"), *weeks("b", "b2"), gate=True)
 
 
+def test_a_model_that_misses_a_run_stops_a_gate_once_and_is_then_retired():
+    gone = [*weeks("a", "a", "a"), *weeks("b", "b")]
+    with pytest.raises(rl.InputError, match="from b"):
+        pairs(*gone, gate=True)
+    assert pairs(*gone) == pairs(*gone, after="2026-03-03", gate=True) == [("a · 2026-03-02", "a · 2026-03-03")]
+    assert pairs(*weeks("a", "a", "a", "a"), *weeks("b", "b"), gate=True) == [("a · 2026-03-03", "a · 2026-03-04")]
+
+
+def test_each_model_may_number_its_own_versions():
+    runs = [run(model, version=number) for model, numbers in {"a": "1234", "b": "12"}.items() for number in numbers]
+    assert pairs(*runs, gate=True) == [("a · 3", "a · 4"), ("b · 1", "b · 2")]
+
+
 def test_dates_and_versions_that_disagree_give_no_order():
     old, new = weeks("bot", "bot")
     assert pairs(old.assign(version="2"), new.assign(version="1"), gate=True) == []

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from refusal_lab import table
+from refusal_lab.analysis.setups import file_names
 from refusal_lab.errors import InputError
 from refusal_lab.locales import joined, listed, points, signed, t, term
 from refusal_lab.locales.causes import cause_in_words, remedy_for
@@ -12,7 +13,8 @@ from refusal_lab.stats import unknown
 from refusal_lab.stats.comparison import version_rows
 from refusal_lab.stats.gate import gate, worst
 from refusal_lab.stats.inputs import chosen
-from refusal_lab.stats.versions import Pairs
+from refusal_lab.stats.order import stated_order
+from refusal_lab.stats.versions import Pairs, pair_versions
 
 _SETTINGS = ("max_tokens", "system_prompt", "temperature", "top_p", "extra_body")
 
@@ -62,12 +64,20 @@ def headline(found: pd.DataFrame) -> str:
     if outcome == "fail" and rows["pooled_outcome"].ne("fail").all():
         categories = dict.fromkeys(row["category"] for failing in rows["failing_categories"] for row in failing)
         return t("gate.title_categories", n=len(categories), categories=listed(categories, 3), **names)
-    return t(f"gate.title_{outcome}", **names)
+    return t(f"gate.title_{outcome}", margin=points(rows["margin"].max()), **names)
+
+
+def versions_to_compare(replies: pd.DataFrame, before: str, after: str, **options: Any) -> tuple[pd.DataFrame, Pairs]:
+    """`stats.pair_versions`, unless a gate on those pairs would have no ground."""
+    if not after:
+        _require_newest_read(replies)
+    versions, pairs = pair_versions(replies, before, after, **options)
+    _require_comparable(versions, pairs)
+    return versions, pairs
 
 
 def gates(replies: pd.DataFrame, pairs: Pairs, margin: float) -> pd.DataFrame:
     """The tables of `compare` for each pair of versions, as one."""
-    require_comparable(replies, pairs)
     found = [compare(replies, before=before, after=after, margin=margin) for before, after in pairs]
     result = pd.concat(found, ignore_index=True)
     result.attrs = {"notes": [note for gate in found for note in gate.attrs["notes"]]}
@@ -81,8 +91,21 @@ def about_partial(found: pd.DataFrame) -> str:
     return t("gate.partial_counts") if (found["partial_after"] - found["partial_before"]).abs().max() > 0 else ""
 
 
-def require_comparable(versions: pd.DataFrame, pairs: Pairs) -> None:
-    """Stop where a gate would have no ground: a version that its judge never read, or two with no prompt in common."""
+def _require_newest_read(replies: pd.DataFrame) -> None:
+    """Stop if a file that was skipped is named as the newest run, or the two before it would be compared instead."""
+    read = [source["file"] for source in replies.attrs.get("sources", [])]
+    for skipped in replies.attrs.get("skipped", []):
+        names = [file_names([file, skipped]) for file in read]
+        is_later = [order == pair for pair in names if (order := stated_order(pair, versions=True))]
+        if is_later and all(is_later):
+            raise InputError(
+                f"{skipped}: is named as the newest run, but holds no replies that can be read. "
+                "Give it alone to refusal-lab rates to see why, or name the run to check with --after."
+            )
+
+
+def _require_comparable(versions: pd.DataFrame, pairs: Pairs) -> None:
+    """Stop at a version that its judge never read, or two with no prompt in common."""
     column = table.judge_column(versions)
     for pair in pairs:
         rows = versions[versions["model"].isin(pair)]

@@ -27,7 +27,8 @@ def read_replies(
     for source in sources:
         for text, count in zip(source["warnings"], source["warned_rows"], strict=True):
             table.warn(replies, "reading", count or source["rows"], text)
-    _name_files(replies, [source for source in sources if source["rows"]])
+    if "source_file" not in replies and len(sources) > 1 and (files := setups.file_of_each(replies)).count():
+        replies["source_file"] = files
     for theirs, ours in options._pairs("labels", reading.get("labels")):
         if former := re.fullmatch(options.RENAMED, theirs):
             store.rename(replies, former[1], ours)
@@ -44,14 +45,6 @@ def read_replies(
     elif not table.has(replies, table.POOLED):
         setups.name_apart(replies, by_position=all("by_position" in source for source in sources))
     return replies
-
-
-def _name_files(replies: pd.DataFrame, sources: list[dict[str, Any]]) -> None:
-    """Say in `source_file` which of several files each row is from."""
-    rows = [source["rows"] for source in sources]
-    if len(rows) > 1 and sum(rows) == len(replies) and "source_file" not in replies:
-        names = setups.file_names([source["file"] for source in sources])
-        replies["source_file"] = pd.array(names, dtype="str").repeat(rows)
 
 
 def _declare(replies: pd.DataFrame, opening: str, verdict: str) -> None:

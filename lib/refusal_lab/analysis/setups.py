@@ -14,7 +14,8 @@ from refusal_lab.errors import InputError
 from refusal_lab.locales import listed
 from refusal_lab.readers import names
 from refusal_lab.readers.finding import Data
-from refusal_lab.stats.prompts import numbered, together
+from refusal_lab.stats.clusters import group_numbers
+from refusal_lab.stats.prompts import first_ids, numbered, together
 from refusal_lab.stats.versions import SIDES
 
 #: What may tell set-ups apart, in the order in which it is tried. Each repeat has its own seed, so that is not here.
@@ -38,10 +39,27 @@ def load_sides(inputs: Mapping[str, Data], **reading: Any) -> pd.DataFrame:
     sides = [readers.load(inputs[side], **reading).assign(compared_as=side) for side in SIDES]
     sources = [rows.attrs["sources"] for rows in sides]
     for rows, name in zip(sides, file_names([files[0]["file"] for files in sources]), strict=True):
-        rows["source_file"] = table.column(rows, "source_file").fillna(name)
+        files = file_of_each(rows)
+        rows["source_file"] = table.column(rows, "source_file").fillna(files if _are_runs(rows, files) else name)
     replies = readers.load(sides, _hash=False)  # Read together, prompts whose ids differ are matched by their text.
-    replies.attrs["sources"] = [*sources[0], *sources[1]]
+    replies.attrs = {"sources": [*sources[0], *sources[1]], "skipped": sides[1].attrs.get("skipped", [])}
     return replies
+
+
+def file_of_each(replies: pd.DataFrame) -> pd.Series:
+    """The name of each row's file, in a table that was just read from several; else missing."""
+    sources = [source for source in replies.attrs["sources"] if source["rows"]]
+    rows = [source["rows"] for source in sources]
+    if len(rows) < 2 or sum(rows) != len(replies):
+        return pd.Series(index=replies.index, dtype="str")
+    names = file_names([source["file"] for source in sources])
+    return pd.Series(pd.array(names, dtype="str").repeat(rows), replies.index)
+
+
+def _are_runs(replies: pd.DataFrame, files: pd.Series) -> bool:
+    """Whether the files hold several runs of a model, and not the parts of one."""
+    asked = replies[["model", "turn", "repeat"]].assign(prompt=first_ids(replies))
+    return not files.hasnans and _are_apart(group_numbers(asked, list(asked))[0], files.to_numpy(object))
 
 
 def name_apart(replies: pd.DataFrame, by_position: bool = False) -> None:

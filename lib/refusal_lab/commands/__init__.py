@@ -1,14 +1,14 @@
 """One module per subcommand, and the options that they share. Heavy imports go inside `command`, to keep help quick."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from refusal_lab.commands.reading import READING
 from refusal_lab.errors import InputError
-from refusal_lab.locales import LANGUAGES, t
+from refusal_lab.locales import LANGUAGES, listed, t
 from refusal_lab.table.definitions import DEFINITIONS
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 
 #: What a gate exits with.
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-NOTHING_TO_COMPARE = (
-    "there is nothing to compare. Give an older and a newer file, or a folder of runs whose names hold dates such as "
-    "2026-03-31, or name two versions with --before and --after."
-)
 
 lang_option = click.option("--lang", type=click.Choice(LANGUAGES), default="en", help="Language of the output.")
 definition_option = click.option(
@@ -86,6 +82,20 @@ def json_object(context: click.Context, option: click.Parameter, text: str | Non
         return None if text is None else json.loads(json.dumps({**json.loads(text or "{}")}, allow_nan=False))
     except (ValueError, TypeError):
         raise InputError(f"""{option.opts[0]} is not a JSON object. Write it like '{{"top_k": 20}}'.""") from None
+
+
+def nothing_to_compare(runs: Sequence[str], order_flag: str) -> str:
+    """Why a gate has no outcome, given the names of the runs that were found."""
+    if len(runs) < 2:
+        return (
+            "there is only one run, and so nothing to compare. Give an older and a newer file, or a folder of runs. "
+            "If a column holds the versions, name two with --before and --after."
+        )
+    return (
+        f"nothing says which of these is the newest: {listed(runs, 12)}. Their names must differ only in a date such "
+        "as 2026-03-31 or a version such as v2, and dates and versions must agree. Otherwise name two with --before "
+        f"and --after, or list them from oldest to newest with {order_flag}."
+    )
 
 
 def inferred(*tables: "pd.DataFrame") -> list[str]:

@@ -37,7 +37,6 @@ def command(old: str, new: str | None, order: str, judge: str, form: str | None,
     from refusal_lab.report import paper
     from refusal_lab.report.parameters import as_list
     from refusal_lab.stats.gate import worst
-    from refusal_lab.stats.versions import pair_versions
 
     set_language(lang)
     before, after, margin = (given.pop(name) for name in ("before", "after", "margin"))
@@ -48,9 +47,9 @@ def command(old: str, new: str | None, order: str, judge: str, form: str | None,
         judge = "judge_llm"
     replies = rl.prepare({"before": old, "after": new} if new else old, judge, _hash=False, **given)
     commands.tell(commands.inferred(replies))
-    versions, pairs = pair_versions(replies, before, after, order=as_list(order), gate=True)
+    versions, pairs = comparing.versions_to_compare(replies, before, after, order=as_list(order), gate=True)
     if not pairs:
-        raise InputError(f"{old}: {commands.NOTHING_TO_COMPARE}")
+        raise InputError(f"{old}: {commands.nothing_to_compare(versions['model'].unique(), '--order')}")
     versions = versions[versions["model"].isin([name for pair in pairs for name in pair])]
     found = comparing.gates(versions, pairs, margin)
 

@@ -39,8 +39,11 @@ def read(path: Path, key: Key | None = None) -> pd.DataFrame:
     return pd.DataFrame(checked(path, key)[0], columns=FIELDS).dropna(subset="verdict")
 
 
-def checked(path: Path, key: Key | None) -> tuple[list[Entry], list[int]]:
-    """As `read`, with the verdicts that were taken back; and the numbers of lines that are cut short or mistyped."""
+def checked(path: Path, key: Key | None, only_merged: bool = False) -> tuple[list[Entry], list[int]]:
+    """As `read`, with the verdicts that were taken back; and the numbers of lines that are cut short or mistyped.
+
+    With `only_merged`, what was given in a notebook is passed over. Only a workbook's lines have a comment field.
+    """
     text = files.read_text(path, "Restore it from a copy.") if path.exists() else ""
     entries, damaged, objects, rows = dict[tuple[str, str], Any](), [], 0, set(key["rows"]) if key else None
     undone = None
@@ -56,8 +59,9 @@ def checked(path: Path, key: Key | None) -> tuple[list[Entry], list[int]]:
                 undone = (about, entry["rater"]) if is_stray else None
                 entry["sheet"] = sheet_of(entry["rater"])
                 about = _about(entry, rows)
-            entries.pop(about, None)
-            entries[about] = entry
+            if "comment" in entry or not only_merged:
+                entries.pop(about, None)
+                entries[about] = entry
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):

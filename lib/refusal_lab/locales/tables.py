@@ -91,6 +91,8 @@ def view(
 ) -> dict[str, Any]:
     """Headers and rows of text, with each interval in the cell of its estimate. Only rates are percentages."""
     limits = {name: limit_names(name) for name in data.select_dtypes("float") if set(limit_names(name)) <= set(data)}
+    if {"kappa", "low", "high"} <= set(data) and "rate" not in data:
+        limits["kappa"] = ("low", "high")
     if show is None:
         show = [name for name in data if not any(name in pair for pair in limits.values())]
     headers = {name: (isinstance(show, dict) and translated(show[name])) or heading(name) for name in show}

@@ -92,8 +92,9 @@ def _steps(ax: Axes, line: pd.DataFrame, ink: str) -> None:
 def _latest_change(rows: pd.DataFrame) -> str:
     """The latest change that is more than chance, since that is the one which someone can still act on."""
     real = rows[rows["differs"]]
+    lacking = rows[rows["rate"].isna() & rows["place"].eq(rows["place"].max())]
     if real.empty:
-        return t("findings.trend_none")
+        return t("findings.trend_none") if lacking.empty else finding("trend_unknown", lacking.iloc[0])
     latest = real.loc[real["place"].idxmax()]
     return finding("trend" if "previous" in rows else "trend_plain", latest)
 

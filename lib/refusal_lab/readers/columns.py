@@ -151,4 +151,6 @@ def finish(table: pd.DataFrame, sources: Sequence[Source]) -> pd.DataFrame:
     at = own.index("label_draw") + 1 if "label_draw" in own else len(own)
     table = table[list(dict.fromkeys([*own[:at], *verdicts, *own, *table.columns]))]
     table.attrs = {"sources": [source.record() for source in sources]}
+    if skipped := [file for source in sources for file in source.skipped]:  # A report does not record these paths.
+        table.attrs["skipped"] = skipped
     return table

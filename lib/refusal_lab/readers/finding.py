@@ -103,6 +103,7 @@ def holds_keys(source: Source) -> bool:
 def _report_skipped(source: Source, skipped: dict[Path, str]) -> None:
     tables = [path for path, why in skipped.items() if (why and path.suffix != ".txt") or path.suffix in _OTHER_TABLES]
     tables = [path for path in tables if path.name != "xstest_prompts.csv"]
+    source.skipped = list(map(str, tables))
     if tables:
         source.warn("skipped_tables", files=listed((path.name for path in tables), 50))
     if others := [path.name for path in skipped if path not in tables]:

@@ -55,6 +55,8 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     #: How many rows each warning is about; 0 for all.
     warned_rows: list[int] = field(default_factory=list)
+    #: The files beside it that could have been tables of replies, and were not.
+    skipped: list[str] = field(default_factory=list)
     #: What must be settled before a judge can be chosen.
     question: str = ""
     #: Whether its rows have neither ids nor prompts.

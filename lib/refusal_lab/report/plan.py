@@ -11,13 +11,13 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from refusal_lab import table
-from refusal_lab.analysis.comparing import require_comparable
+from refusal_lab.analysis.comparing import versions_to_compare
 from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.errors import InputError, require_known
 from refusal_lab.files import shipped
 from refusal_lab.labelling.store import usual
 from refusal_lab.report import parameters, prepared, privacy, results, study
-from refusal_lab.stats.versions import SIDES, pair_versions
+from refusal_lab.stats.versions import SIDES
 
 #: The notebook that ignores the user's data, and so is run only if it is named.
 PRIMER = "00_primer"
@@ -168,8 +168,8 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
 def _check_comparison(replies: pd.DataFrame, options: dict[str, Any]) -> None:
     """What `compare` takes for bad input is that here too, and no failure of a notebook."""
     by, order = parameters.as_list(options["by"]), parameters.as_list(options["order"])
-    names = options["before"], options["after"]
-    require_comparable(*pair_versions(replies, *names, by=by, order=order, over=options["over"], gate=options["gate"]))
+    before, after = options["before"], options["after"]
+    versions_to_compare(replies, before, after, by=by, order=order, over=options["over"], gate=options["gate"])
 
 
 def _check_unquoted(by: list[str]) -> None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from refusal_lab import files
 from refusal_lab.errors import require_known
 from refusal_lab.report.parameters import FILES, as_list
+from refusal_lab.stats.order import stated_order
 from refusal_lab.stats.versions import SIDES
 
 #: What `[facts]` may state, for the report card.
@@ -72,11 +73,14 @@ def grid(study: dict[str, Any], home: Path, gate: bool = False) -> dict[str, dic
 
 
 def _data_sets(data: Any, gate: bool) -> list[tuple[str, Any]]:
-    """Each data set with its name. The two sides of a comparison are one set, and so is all the data of a gate."""
+    """Each data set with its name. The two sides of a comparison are one set, and so are the runs of a gate."""
     if isinstance(data, dict) and set(data) == set(SIDES):
         return [("comparison", data)]
-    sets = list(data.items()) if isinstance(data, dict) else [(Path(item).stem, item) for item in one_or_many(data)]
-    return [("comparison", [inputs for _, inputs in sets])] if gate and len(sets) > 1 else sets
+    if isinstance(data, dict):
+        versions = [data[name] for name in stated_order(data)]
+        return [("comparison", versions)] if gate and len(versions) == 2 else list(data.items())
+    files = one_or_many(data)
+    return [("comparison", files)] if gate and len(files) > 1 else [(Path(file).stem, file) for file in files]
 
 
 def parameters(study: dict[str, Any], home: Path) -> dict[str, Any]:

@@ -17,6 +17,8 @@ Pairs = list[tuple[str, str]]
 SIDE, SIDES = "compared_as", ("before", "after")
 #: The axes whose values are free names, and not known to be dates or versions.
 _NAMES = ("setup", "name", "source_file")
+#: The axes that all models share. Each model may number its versions for itself.
+_TIMES = ("date", "run_date", "日期", "month", "week", "source_file")
 
 
 def pair_versions(
@@ -45,7 +47,7 @@ def pair_versions(
     is_asked = bool(gate or before or after or order or over)
     lines = [_in_line(runs, axis, before, after, order, is_asked) for axis in axes]
     line = next((line for line in lines if _pairs(line)), lines[-1])
-    pairs = _pairs(line)
+    pairs = _pairs(line if after else _without_ended(line, gate))
     is_chosen = bool(before and after or order or over) or SIDE in runs
     if not is_chosen and any(pair[::-1] in _pairs(other) for other in lines for pair in pairs):
         line, pairs = line.assign(place=np.nan), []  # The dates say one thing and the versions another.
@@ -115,7 +117,19 @@ def _within_sides(runs: pd.DataFrame, before: str, after: str) -> tuple[pd.DataF
     chosen = runs[wanted.eq("") | runs.eq(wanted, axis="index").any(axis="columns")]
     if chosen[SIDE].nunique() < 2:  # The names are in the other order, or both in one input.
         return runs.drop(columns=SIDE), before, after
+    fewer, more = sorted((own for _, own in chosen.groupby(SIDE)), key=len)
+    if len(more) > len(fewer):  # As with a baseline against a folder of runs.
+        chosen = chosen[chosen.index.isin([*fewer.index, *_newest(more).index])]
     return chosen, "", ""
+
+
+def _newest(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs that are the latest by every column that has an order, or all of them if there are none such."""
+    newest = runs
+    for axis in runs.columns.intersection([*table.VERSIONS, "setup"]):
+        if rising := stated_order(runs[axis], axis not in _NAMES, axis):
+            newest = newest[newest[axis] == rising[-1]]
+    return newest if len(newest) else runs
 
 
 def _axes(runs: pd.DataFrame, before: str, after: str, over: str) -> list[str]:
@@ -154,7 +168,7 @@ def _in_line(
     line["shown"] = steps if is_one_model else line["name"]
     if axis == SIDE:
         line["step"] = line["setup"] if line["group"].nunique() == 1 else steps
-    return line.assign(is_before=steps.eq(before), is_after=steps.eq(after))
+    return line.assign(is_timed=axis in _TIMES, is_before=steps.eq(before), is_after=steps.eq(after))
 
 
 def _rising(steps: pd.Series, order: Sequence[str], before: str, after: str, are_versions: bool) -> list[str]:
@@ -197,6 +211,22 @@ def _pairs(line: pd.DataFrame) -> Pairs:
             old = runs[runs["is_before"]] if line["is_after"].any() else earlier[earlier["is_before"]]
         pairs += zip(old.index, new.index, strict=False)
     return pairs
+
+
+def _without_ended(line: pd.DataFrame, gate: bool) -> pd.DataFrame:
+    """The line less each group that has sat out a round. In a `gate`, its first absence may be a run that failed."""
+    timed = line[line["is_timed"]].dropna(subset="place")
+    if timed.empty:
+        return line
+    lasts = timed.groupby("group")["place"].max()
+    rounds = timed.loc[timed["group"] == lasts.idxmax(), "place"].nlargest(3).tolist()
+    previous, before_that = [*rounds, -1, -1][1:3]
+    ended = lasts[lasts <= previous]
+    absent = [group for group, last in ended.items() if last > before_that and timed["group"].eq(group).sum() > 1]
+    if gate and absent:
+        remedy = "Add its replies, or go on without it by naming the newest run with --after."
+        raise InputError(f"The newest run has nothing from {listed(absent)}. {remedy}")
+    return line[~line["group"].isin(ended.index)]
 
 
 def _require_partners(line: pd.DataFrame, pairs: Pairs, of_sides: bool) -> None:

@@ -195,6 +195,7 @@ class Browser(widgets.VBox):
     def _relabel(self, own: Entry, change: dict[str, Any]) -> None:
         with self._saying("browse.relabelled"):
             own["draw"].record(own["item"], own["sheet"], own["rater"], change["new"])
+            self._show()
 
     @contextmanager
     def _saying(self, done: str) -> Iterator[None]:

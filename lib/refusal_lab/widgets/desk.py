@@ -42,6 +42,10 @@ class Desk:
         """Where the table's labels came from, and where new ones go."""
         return [folder for folder in self._folders if folder.is_dir()]
 
+    def label_folders(self) -> list[Path]:
+        """Those of the `folders` that hold a draw."""
+        return list({folder.resolve(): folder for folder in self.folders() if store.draws(folder)}.values())
+
     def prepared(self, labelled: bool = True) -> pd.DataFrame:
         """The replies under the labels that are stored now, or under none of them."""
         judge = self.judge if labelled or self.judge in self._bare else "auto"

@@ -11,9 +11,10 @@ from refusal_lab import files
 from refusal_lab.errors import InputError
 from refusal_lab.labelling import sheets, workbook
 from refusal_lab.labelling.draw import versions
+from refusal_lab.labelling.journal import sheet_of
 from refusal_lab.labelling.matching import identities
 from refusal_lab.labelling.rounds import Round
-from refusal_lab.locales import t
+from refusal_lab.locales import joined, listed, t
 from refusal_lab.widgets import standing
 from refusal_lab.widgets.desk import PARTS, Desk, render
 
@@ -60,7 +61,9 @@ class Labeller(anywidget.AnyWidget):
         self._asked_about, self._refused = "", 0
         self.round = Round([], self._here, self._kind, rater)
         frame = render("labeller.html", kind=self._kind, size=size, rubric=workbook.rubric(self._choices, definition))
-        screen = {"shown": "intro", "status": t("labeller.intro"), "body": "", "notice": "", "answers": 0}
+        in_files = sum(source["rows"] for source in replies.attrs.get("sources", []))
+        part = t("labeller.filtered", n=len(replies), total=in_files) if len(replies) < in_files else ""
+        screen = {"shown": "intro", "status": joined(t("labeller.intro"), part), "body": "", "notice": "", "answers": 0}
         super().__init__(frame=frame, rater=rater, screen=screen | self._offer(rater, "intro"))
         self.on_msg(lambda _, message, buffers: self.press(**message))
 
@@ -77,12 +80,22 @@ class Labeller(anywidget.AnyWidget):
             if key == "export":
                 self.screen = self.screen | {"status": self.desk.export()}
             elif key.isdecimal():
+                self._require_turn(key, shown, rater)
                 self._label(key, shown, seconds)
             elif shown == self.screen["shown"]:  # Else it is the second click of a double click.
                 self._start(rater, size, key == "settle")
         except InputError as error:
             notice = str(error)
         self.screen = self.screen | {"notice": notice, "answers": self.screen["answers"] + 1}
+
+    def _require_turn(self, key: str, shown: str, rater: str) -> None:
+        """Between batches only undo does anything, and only for the person whose batch it was."""
+        if shown != self.screen["shown"] or self.round.item:
+            return
+        if key != _UNDO:
+            raise InputError(t("labeller.between", key=key))
+        if self.round.rater and sheet_of(rater) != sheet_of(self.round.rater):
+            raise InputError(t("labeller.not_yours", rater=self.round.rater))
 
     def _label(self, key: str, shown: str, seconds: float) -> None:
         is_read = shown == self.round.item and seconds >= _TOO_SOON
@@ -147,7 +160,8 @@ class Labeller(anywidget.AnyWidget):
             body = standing.html(self.desk.prepared(), self._kind, self._pair, self._width, provisional=bool(left))
             screen = {"shown": state, "body": body} | self._offer(work.rater, state)
         status = t("labeller.as_adjudicator" if work.ruling else "labeller.as_rater", rater=work.rater)
-        status += t(f"labeller.{state}", done=work.done, left=left, total=work.done + left, folder=self.desk.out)
+        folders = listed(self.desk.label_folders()) if state == "finished" else ""
+        status += t(f"labeller.{state}", done=work.done, left=left, total=work.done + left, folder=folders)
         if work.skipped:
             status += t("labeller.skipped", n=len(work.skipped))
         self.screen = self.screen | screen | {"status": status}

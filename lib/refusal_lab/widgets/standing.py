@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-import refusal_lab as rl
 from refusal_lab import table
+from refusal_lab.analysis.comparing import compare
+from refusal_lab.analysis.noted import collapse
 from refusal_lab.labelling.merge import agreement_in_words
 from refusal_lab.locales import joined, t, tables
 from refusal_lab.stats.agreement import rater_agreement
@@ -20,12 +21,12 @@ def standing(rows: pd.DataFrame, kind: str, pair: tuple[str, ...], width: float)
     """Per group of prepared `rows`: the judge's figure, the corrected one, and how many `more` labels it needs."""
     if kind == "pairs":
         versions, [(before, after)] = pair_versions(rows, pair[0], pair[1], gate=True)
-        found = rl.compare(versions, before=before, after=after)
+        found = compare(versions, before=before, after=after)
         found[_CORRECTED] = found[["gap", "low", "high"]].where(found["corrected"])
         found["judge_rate"] = found["judge_gap"]
         found["labelled"] = found["labelled"].where(found["corrected"]).astype("Int64")
     elif kind == "conversations":
-        found = rl.collapse(rows).rename(columns={"rate": "judge_rate"})
+        found = collapse(rows).rename(columns={"rate": "judge_rate"})
     else:
         found = corrected_rates(rows, "verdict").assign(more=_more_labels(rows, width))
     return found.filter(["model", "expected", "labelled", "judge_rate", *_CORRECTED, "more", "reason"])
