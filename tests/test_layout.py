@@ -12,7 +12,10 @@ import refusal_lab
 LIB = Path(refusal_lab.__file__).parent
 #: From the bottom up. Parts on one line do not import one another.
 LAYERS = [
-    ["root"],
+    ["errors"],
+    ["files"],
+    ["table"],
+    ["locales"],
     ["readers", "stats"],
     ["asking"],
     ["judges"],
@@ -22,8 +25,6 @@ LAYERS = [
     ["report", "widgets"],
     ["page", "commands"],
 ]
-#: With `errors`, these are the root: the words that every part shares.
-ROOT = {"table", "files", "locales"}
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
 
@@ -34,25 +35,29 @@ def parts_imported(source):
             names += [f"{node.module}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
-    seconds = [name.split(".")[1] for name in names if name.startswith("refusal_lab.")]
-    return {name if name in HEIGHT else "root" for name in seconds}
+    # A public name, or the package itself, could stand for any part, and so only the top row may use one.
+    seconds = [f"{name}.".split(".")[1] for name in names if name.split(".")[0] == "refusal_lab"]
+    return {name if name in HEIGHT else "public" for name in seconds if name != "__version__"}
 
 
 def test_every_folder_has_a_place():
-    assert {path.parent.relative_to(LIB).parts[0] for path in LIB.glob("*/**/*.py")} == set(HEIGHT) - {"root"} | ROOT
+    assert {path.parent.relative_to(LIB).parts[0] for path in LIB.glob("*/**/*.py")} == set(HEIGHT) - {"errors"}
+    assert {path.stem for path in LIB.glob("*.py")} == {"__init__", "__main__", "errors"}
 
 
 @pytest.mark.parametrize("part", HEIGHT)
 def test_a_part_imports_only_from_below(part):
-    files = [file for folder in (ROOT if part == "root" else [part]) for file in (LIB / folder).rglob("*.py")]
+    files = [*LIB.glob(f"{part}.py"), *LIB.glob(f"{part}/**/*.py")]
     allowed = {part} | {other for other in HEIGHT if HEIGHT[other] < HEIGHT[part]}
+    allowed |= {"public"} if part in LAYERS[-1] else set()
     for file in files:
         assert parts_imported(file.read_text(encoding="utf-8")) <= allowed, file
 
 
 def test_the_check_sees_each_way_to_import():
     source = "import refusal_lab.report\nfrom refusal_lab import table\ndef f():\n  from refusal_lab.page import a"
-    assert parts_imported(source) == {"report", "root", "page"}
+    assert parts_imported(source) == {"report", "table", "page"}
+    assert parts_imported("import refusal_lab as rl") == parts_imported("from refusal_lab import rates") == {"public"}
 
 
 def test_no_root_module_hides_a_public_function():

@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from refusal_lab.commands.cli import main
-from refusal_lab.files import export, owning
+from refusal_lab.files import owning
 from refusal_lab.locales import tables
+from refusal_lab.table import export
 from tests import inline
 from tests.studies import saved, study
 

@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import refusal_lab as rl
-from refusal_lab.files.export import write_replies
 from refusal_lab.locales import set_language
 from refusal_lab.readers import load_prompts, read_table
 from refusal_lab.table import is_refusal
+from refusal_lab.table.export import write_replies
 
 CASES = Path(__file__).parents[1] / "cases"
 FORMATS = CASES.with_name("formats")

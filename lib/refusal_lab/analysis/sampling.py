@@ -8,11 +8,11 @@ import pandas as pd
 
 from refusal_lab import analysis, table
 from refusal_lab.errors import InputError
-from refusal_lab.files.export import write_replies
 from refusal_lab.judges.choice import chosen_judge
 from refusal_lab.labelling.draw import draw, draw_pairs, versions
 from refusal_lab.labelling.sheets import hand_out
 from refusal_lab.locales import listed, t
+from refusal_lab.table.export import write_replies
 
 
 def sample(

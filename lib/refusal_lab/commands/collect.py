@@ -67,8 +67,8 @@ def command(
     from refusal_lab.asking import starting
     from refusal_lab.asking.collect import collect
     from refusal_lab.asking.endpoint import Endpoint
-    from refusal_lab.files.export import check_destination
     from refusal_lab.readers import load
+    from refusal_lab.table.export import check_destination
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names}

@@ -51,10 +51,11 @@ def command(
     from refusal_lab import analysis
     from refusal_lab.analysis.account import account
     from refusal_lab.analysis.llm_labels import label_a_draw
-    from refusal_lab.files import export, owning
+    from refusal_lab.files import owning
     from refusal_lab.judges.stored import caveats
     from refusal_lab.labelling.final import with_final_verdict
     from refusal_lab.labelling.store import usual
+    from refusal_lab.table import export
 
     reading = {key: given.pop(key) for key in READING}
     options = {key: value for key, value in given.items() if value is not None}

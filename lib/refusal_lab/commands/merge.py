@@ -26,11 +26,11 @@ def command(folder: Path, sheets: tuple[str, ...], label_source: str, encoding: 
     Reads the xlsx and CSV files in the folder that `sample` wrote, and any SHEET kept elsewhere. Reports agreement and
     faulty rows, and writes the disagreements to a new sheet. Run it again whenever a sheet changes.
     """
-    from refusal_lab.files.export import write_replies
     from refusal_lab.labelling.draw import versions_apart
     from refusal_lab.labelling.merge import agreement_in_words, merge
     from refusal_lab.labelling.sheets import read
     from refusal_lab.table import PAIR
+    from refusal_lab.table.export import write_replies
 
     key, _ = read(folder)
     set_language(lang or key["language"])

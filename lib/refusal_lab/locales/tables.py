@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from refusal_lab.files.export import inert
 from refusal_lab.locales import limit_names, percent, span, t, term, translated
 from refusal_lab.locales.names import shown
+from refusal_lab.table.export import inert
 
 #: Columns whose values are our own words, and the kind of term that each holds.
 _TERMS = {

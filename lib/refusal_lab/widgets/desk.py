@@ -11,12 +11,12 @@ import pandas as pd
 from refusal_lab import files, table
 from refusal_lab.analysis import prepare
 from refusal_lab.errors import InputError
-from refusal_lab.files.export import write_replies
 from refusal_lab.judges import choice
 from refusal_lab.labelling import final, journal, laying, sheets, store
 from refusal_lab.labelling.draw import draw, draw_pairs, versions
 from refusal_lab.labelling.sheets import Draw
 from refusal_lab.locales import t, term
+from refusal_lab.table.export import write_replies
 
 #: The widgets' templates, style sheet and script.
 PARTS = Path(__file__).with_name("parts")

@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from refusal_lab.errors import InputError
-from refusal_lab.files import export
 from refusal_lab.readers import cells, logs
 from refusal_lab.readers.files import decoding, delimited, grid, records
 from refusal_lab.readers.source import NotReplies, Source
+from refusal_lab.table import export
 
 # Inspect packs its logs with Zstandard.
 if sys.version_info >= (3, 14):
