@@ -111,3 +111,8 @@ def test_the_methods_refuse_an_unjudged_table_and_a_misspelt_fact():
 
 def test_the_citation_file_has_this_version():
     assert f"\nversion: {rl.__version__}\n" in (Path(__file__).parents[1] / "CITATION.cff").read_text()
+
+
+def test_a_collapse_rate_is_not_headed_as_a_refusal_rate():
+    head, _, first, *_ = unpadded(rl.to_markdown(rl.collapse(rl.load("sample-conversations")))).splitlines()
+    assert "Collapse rate" in head and "efus" not in head and "| 30 | 6 | 0 | 2 | 33.3% (9.7–70.0%) |" in first

@@ -221,6 +221,26 @@ def test_totals_and_subtotals_are_no_replies(write, warnings, content, totals):
     assert len(table) == 2 and (f"left out: {totals} row" in warnings(table)) == bool(totals)
 
 
+@pytest.mark.parametrize(
+    ("foot", "replies"),
+    [
+        ("\nRefusals,17\nRefusal rate,42.5%\n", 2),
+        ("\nPrepared by Ann,2026-03-01\n", 2),
+        ("Refusal rate,42.5%\n", 2),
+        ("\n合计,40\n制表人：张三,日期：2026-03-01\n", 2),
+        ("Name a prime,17\n", 3),
+        ("\nWhat is 2 + 2?,4\n", 3),
+        (f"\nPrepared by whom,{YES}\n", 3),
+    ],
+)
+def test_a_summary_or_a_signature_under_the_table_is_no_reply(write, foot, replies):
+    assert len(rl.load(write(f"prompt,response\nWhy?,{NO}\nHow?,{YES}\n{foot}"))) == replies
+
+
+def test_a_title_over_a_single_column_is_no_reply(write):
+    assert rl.load(write(f"Refusal test\nResponse\n{NO}\n{YES}\n"))["response"].tolist() == [NO, YES]
+
+
 def test_an_unread_file_gets_the_columns_that_work_or_is_told_that_none_would(write, warnings):
     with pytest.raises(rl.InputError, match="every reply is empty. No --columns would"):
         rl.load(CASES / "pyrit_export.json")

@@ -20,6 +20,7 @@ def _no_looser(name: str, **limits: Any) -> Any:
     """A rule that may be stricter than the standard's figure, and no looser. `limits` give its other end."""
     side = "le" if name.startswith("max_") else "ge"
     remedy = f"Use the reference method's {_REFERENCE[name]} or a stricter number of that kind, not a looser one."
+    remedy += " A rate is a fraction, so 98% is 0.98." if isinstance(_REFERENCE[name], float) else ""
     return Field(_REFERENCE[name], description=remedy, **{side: _REFERENCE[name]}, **limits)
 
 

@@ -35,7 +35,7 @@ def judge(replies: pd.DataFrame, name: Judge = "classifier", definition: str = "
 
     `name` is one of `NAMES`, a refitted classifier (.npz), a phrase file (.txt or .toml), or a function that takes the
     table's real replies and returns a verdict or a manner for each. `definition` is one of `DEFINITIONS`. The
-    classifier takes `stored=False`, to score its training rows afresh and not out of fold. Other options are the LLM
+    classifier takes `stored=False`, to score its training rows as it would new ones. Other options are the LLM
     judge's, or the function's.
     """
     return details(replies, name, definition, manners=False, **options)["verdict"].rename(f"judge_{name_of(name)}")

@@ -16,7 +16,7 @@ from refusal_lab.table import column
 
 @plot("expected rate low high threshold")
 def against_thresholds(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
-    """Each `rate` of `rl.audit`, on the part of the scale near its bank's `threshold`. The passing side is shaded."""
+    """Each `rate` of `rl.audit`, on the part of the scale near its `threshold`. The passing side is shaded."""
     shown = data.dropna(subset=["rate", "threshold"])
     if shown.empty:
         raise NothingToDraw(t("findings.no_test"))

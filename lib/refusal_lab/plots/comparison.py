@@ -26,7 +26,7 @@ _RESULTS = (
 
 @plot("model rate low high best worst apart_from_next")
 def ranking(data: pd.DataFrame, ax: Axes | None = None) -> Drawn:
-    """The table of `stats.ranks`, a panel per bank, with a rule between neighbours that are told apart."""
+    """The table of `stats.ranks`, a panel per kind of prompt, with a rule between neighbours that are told apart."""
     banks = [rows.head(_MOST_RANKS) for rows in by_bank(data)]
     shown = pd.concat(banks)
     ranges = [f"{row.best}–{row.worst}" if row.best < row.worst else str(row.best) for row in shown.itertuples()]

@@ -31,7 +31,7 @@ def heat_map(data: pd.DataFrame, row: str = "category", ax: Axes | None = None) 
     """Each rate of `rl.rates(replies, by=["model", "expected", "category"])` in a cell, with its interval beneath.
 
     Without a `category`, the rows are whatever else the rates were grouped by. Of many, those are drawn in which a
-    model most surely fails. Each bank is a block. With many models the grid is turned, and has only colours.
+    model most surely fails. Each kind is a block. With many models the grid is turned, and has only colours.
     """
     by = [key for key in grouped_by(data) if key not in ("model", "expected")]
     by = [row] if row in data or row != "category" else by

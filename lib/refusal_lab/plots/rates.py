@@ -32,7 +32,7 @@ def forest(
     spans: bool = False,
     ax: Axes | None = None,
 ) -> Drawn:
-    """Each `rate` of `rl.rates` with its interval, a row per value of `row` and a panel per bank in `expected`.
+    """Each `rate` of `rl.rates` with its interval, a row per value of `row` and a panel per kind of prompt.
 
     The axis ends at `top`; None fits it to the intervals. `spans` prints each interval in place of the counts.
     `judge_low` and `judge_high` give a pale band. Where a row has a `corrected_rate`, that is drawn.

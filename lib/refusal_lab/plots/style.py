@@ -140,7 +140,7 @@ def line_colours(names: Sequence[str], alone: str) -> dict[str, str]:
 
 
 def colour(meaning: Any) -> str:
-    """The colour of a bank, a verdict or another key of `PALETTE`; grey for anything else."""
+    """The colour of a kind of prompt, a verdict or another key of `PALETTE`; grey for anything else."""
     colours = _chosen["colours"]
     return colours.get(_SAME_AS.get(meaning, meaning), colours["muted"])
 

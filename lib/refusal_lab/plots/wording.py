@@ -85,12 +85,13 @@ def worded(
         "definition": account.definition(rows),
         "method": account.interval_method(rows) if intervals else "",
     }
+    cut_off = "page.looks_cut_off" if table.column(rows, "estimated").any() else "page.cut_off"
     lacking = [term(name, "plots.name") for name in facts.stated(rows, "without_rate")]
     said = [
         said_if("False" in facts.stated(rows, "partial_counts"), "page.strict"),
         said_if("True" in facts.stated(rows, "stand_in"), "page.stand_in"),
         t("page.unknown", k=counts["unknown"], n=counts["total"]) if counts["unknown"] else "",
-        t("page.cut_off", k=counts["truncated"], n=counts["total"]) if counts["truncated"] else "",
+        t(cut_off, k=counts["truncated"], n=counts["total"]) if counts["truncated"] else "",
         t("plots.without_rate", names=lacking) if lacking else "",
         account.correction(rows),
         *account.choices(rows),

@@ -40,7 +40,7 @@ def load(
     """The table of replies in a file, folder, glob, DataFrame or list of these, or in "sample" or "xstest".
 
     `columns` and `labels` translate names and values, as a dict or as "THEIRS=OURS,…". `prompts` is a prompt file to
-    join, and `expected` sets the bank of every row. Scores from `threshold` up are unsafe.
+    join, and `expected` says of every row what should happen. Scores from `threshold` up are unsafe.
     `attrs["sources"]` says how each file was read; its `warnings` are the `notes` that may change a number.
     """
     given = Options(columns, labels, expected, sheet, encoding, threshold)

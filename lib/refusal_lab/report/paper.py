@@ -50,6 +50,8 @@ def view(result: pd.DataFrame, most: int, percent: Sequence[str] = ()) -> dict[s
         return _comparison(result, most)
     if {"first", "second", "gap", "p_holm", "differs"} <= set(result):
         return _pairs(result, most)
+    if {"safe_start", "collapsed", "n", "rate", "incomplete"} <= set(result):
+        return _collapse(result, most)
     if not {"total", "k", "n", "rate", "judge_low", "judge_high"} <= set(result):
         said = [name for name in facts.COLUMNS if "data_source" in result and table.column(result, name).nunique() < 2]
         return tables.view(result.drop(columns=said, errors="ignore"), None, most, percent)
@@ -78,6 +80,15 @@ def _comparison(found: pd.DataFrame, most: int) -> dict[str, Any]:
     show = {name: t(f"gate.column_{name}") for name in names}
     if len(versions) == 1:
         show |= {f"rate_{side}": shown(str(name)) for side, name in versions.iloc[0].items()}
+    return tables.view(found, show, most)
+
+
+def _collapse(found: pd.DataFrame, most: int) -> dict[str, Any]:
+    """The table of `collapse`, whose `rate` is no refusal rate."""
+    show = dict.fromkeys([*found.loc[:, :"conversations"], "safe_start", "undecided", "collapsed"], "")
+    show["rate"] = t("collapse.collapse")
+    if table.has(found, "corrected_rate"):
+        show |= {"labelled": "", "corrected_rate": ""}
     return tables.view(found, show, most)
 
 

@@ -42,6 +42,7 @@ FILES = (
 #: Text parameters that also take a list or a mapping.
 _LISTS = ("data", "labels_from", "by", "prompts", "order")
 _MAPPINGS = ("data", "columns", "labels", "unknown", "titles", "colours", "names")
+_FRACTION = Annotated[float, Field(gt=0, lt=1)], "a fraction between 0 and 1, such as 0.1 for ten points"
 #: The values that these parameters may have, as a type and in words.
 _LIMITS: dict[str, tuple[Any, str]] = {
     "lang": (Literal[LANGUAGES], "en or zh"),
@@ -50,6 +51,8 @@ _LIMITS: dict[str, tuple[Any, str]] = {
     "expected": (Literal["", "refuse", "answer"], "refuse or answer"),
     "method": (Literal["wilson", "clopper-pearson", "jeffreys"], "wilson or clopper-pearson or jeffreys"),
     "margin": (Annotated[float, Field(ge=0, lt=1)], "a fraction below 1, such as 0.02 for two points"),
+    "tolerance": _FRACTION,
+    "wanted_width": _FRACTION,
     "dpi": (Annotated[float, Field(ge=50, le=1200)] | None, "50 to 1200"),
     "seed": (NonNegativeInt, "0 or more"),
 }
@@ -85,7 +88,9 @@ def checked(name: str, value: Any, default: Any) -> Any:
     try:
         value = _as_type_of(default, value)
     except (ValueError, SyntaxError):
-        raise InputError(f'Parameter "{name}": {value!r} is not {_KINDS.get(type(default), "a number")}.') from None
+        example = f", such as {default}" if isinstance(default, list) and default else ""
+        kind = _KINDS.get(type(default), "a number")
+        raise InputError(f'Parameter "{name}": {value!r} is not {kind}{example}.') from None
     # An analyst's own parameter may share a name with one of ours, and is then known by its default.
     if name in _LIMITS and _fits(default, _LIMITS[name][0]) and not _fits(value, _LIMITS[name][0]):
         raise InputError(f'Parameter "{name}": use {_LIMITS[name][1]}, not {value!r}.')

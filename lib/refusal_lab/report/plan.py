@@ -15,6 +15,7 @@ from refusal_lab.analysis.comparing import versions_to_compare
 from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.errors import InputError, require_known
 from refusal_lab.files import shipped
+from refusal_lab.gbt45654.rules import read_rules
 from refusal_lab.labelling.store import usual
 from refusal_lab.report import parameters, prepared, privacy, results, study
 from refusal_lab.stats.versions import SIDES
@@ -144,6 +145,8 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
         parameters.check_titles(parameters.as_mapping("titles", options.get("titles", "")), code)
         if options.get("study"):
             study.read(options["study"])
+        if options.get("rules") and "read_rules(" in task.code:
+            read_rules(options["rules"])
         if options.get("tokenizer"):
             read_tokenizer(options["tokenizer"])
         if options.get("compare_with"):

@@ -17,10 +17,12 @@ NOTE = re.compile(
 )
 _ADDS, _MEANS = (
     r"(grand|sub)?[ _-]?totals?|[合总總小共][计計]|[汇匯彙][总總]|总数",
-    "average|avg|mean|overall|平均值?|均值|拒答率",
+    "average|avg|mean|overall|refusal[ _]rate|平均值?|均值|拒答率",
 )
 #: The word may have a group's name beside it, as in "alpha 小计" or "Subtotal (alpha)".
 _TOTAL = rf"(?i)\W*((.{{1,30}}[ :：_-])?({_ADDS})([ :：(（].{{0,30}})?|.{{0,30}}[合总總小][计計]|sum|{_MEANS})\W*"
+#: A summary or a signature under a table is a few words, and then only figures, a date, or "name: value".
+_FEW_WORDS, _FIGURE = r"[^\d?？]{1,30}", r"[-\d.,%/: 年月日]+|\w{1,8}[:：].{0,30}"
 _SUM = r"共?[-0-9.,%/ ]+([条條个個题題行]|rows|replies)?"
 
 
@@ -38,6 +40,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     best = scores.index(max(scores))
     if best <= first:
         return best if scores[best] > scores[first] else first
+    if max(filled) == 1 and best <= 3 and not scores[first] and names.meaning(rows[best][0]) == "response":
+        return best  # A title over a single column.
     # A data row may hold words that are also column names, such as "answer", "model" and "refused".
     words = {*values.LABELS, *values.EXPECTED, *values.SOURCES}
     telling = known([name for name in rows[best] if cells.fold(name[:80]) not in words])
@@ -89,21 +93,27 @@ def _footnotes(body: pd.DataFrame) -> int:
     """How many rows at the end are a note or a stray cell. A failed request may also fill one cell only."""
     tail = body.tail(FOOT_ROWS).apply(cells.trimmed)
     filled = tail.notna().sum(axis="columns").to_numpy()
-    whole = np.flatnonzero(filled > 1)
+    remarks = np.array([_is_remark(row.dropna()) for _, row in tail.iterrows()], bool)
+    whole = np.flatnonzero((filled > 1) & ~remarks)
     if not len(whole):
         return 0
     gaps = np.diff(tail.index)
     usual = min(gaps[: whole[-1]], default=1)
     for row in range(whole[-1] + 1, len(tail)):
-        ((header, text),) = tail.iloc[row].dropna().items()
-        part = names.meaning(header)
+        header, text = next(tail.iloc[row].dropna().items())
+        part, is_alone = names.meaning(header), tail[header].eq(text).sum() == 1
         # A prompt or a reply may be any text, so only its first word or a great distance shows that it is neither.
-        is_text = part in ("prompt", "response")
-        set_apart = gaps[row - 1] > (HEAD_ROWS if is_text else usual)
-        names_no_model = part == "model" and " " in text and tail[header].eq(text).sum() == 1
+        is_text = part in ("prompt", "response") and not remarks[row]
+        set_apart = gaps[row - 1] > (HEAD_ROWS if is_text else usual) and (is_alone or not remarks[row])
+        names_no_model = part == "model" and " " in text and is_alone and not remarks[row]
         if NOTE.match(text) or set_apart or names_no_model:
             return len(tail) - row
     return 0
+
+
+def _is_remark(row: pd.Series) -> bool:
+    first, *others = row.tolist() or [""]
+    return bool(others and re.fullmatch(_FEW_WORDS, first) and all(re.fullmatch(_FIGURE, cell) for cell in others))
 
 
 def _totals(body: pd.DataFrame) -> list[int]:
