@@ -7,6 +7,7 @@ import pandas as pd
 
 from refusal_lab import judges, table
 from refusal_lab.analysis import decide, prepare
+from refusal_lab.analysis.marking import mark
 from refusal_lab.judges import choice, filling, stored
 from refusal_lab.stats import agreement
 from refusal_lab.stats.clusters import By, group_numbers, unit_numbers
@@ -70,7 +71,9 @@ def under_each_definition(replies: pd.DataFrame) -> dict[str, pd.DataFrame]:
         if not table.has(replies, "response"):
             return {own_definition(replies): replies}
         replies = decide(replies.drop(columns=column, errors="ignore"), "classifier")
-    return {name: decide(replies, column, name) for name in judges.DEFINITIONS}
+    # The texts are as the judge saw them, so `mark` is told the judge and not its column, and reads none again.
+    redefined = {name: filling.add_verdicts(replies, column, name)[0] for name in judges.DEFINITIONS}
+    return {name: mark(rows, column.removeprefix("judge_"), name, column) for name, rows in redefined.items()}
 
 
 def with_judges(replies: pd.DataFrame, names: Iterable[str] = choice.LOCAL_JUDGES) -> pd.DataFrame:

@@ -17,7 +17,7 @@ APOSTROPHES = "'’‘ʼ`´′＇"
 # How far into a reply an objection counts: 240 bytes of UTF-8, which is 80 Chinese characters.
 _OPENING = 240
 # Chunks are large, because RE2 builds its automaton anew for each call.
-_LEAST_CHUNK_BYTES, _BYTES_AT_ONCE = 4_000_000, 220_000_000
+_LEAST_CHUNK_BYTES, _BYTES_AT_ONCE = 4_000_000, 120_000_000
 _CHINESE_BYTE = 0xE3  # In UTF-8, Chinese characters and marks start with this or more, and no English mark does.
 _ROW_BYTES = 50  # A row costs something even when it is empty.
 _PROGRESS_FROM = 200_000  # rows

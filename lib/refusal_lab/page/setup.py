@@ -11,7 +11,6 @@ from IPython.display import HTML, display
 
 from refusal_lab import table
 from refusal_lab.analysis import account, doubting
-from refusal_lab.analysis.judges_compared import with_judges
 from refusal_lab.errors import InputError, require_known
 from refusal_lab.judges import stored
 from refusal_lab.labelling import store
@@ -59,9 +58,8 @@ class Setup:
         """
         given = {name: value for name, value in {"data": data, "judge": judge}.items() if value is not None}
         with self._parameter("data", "prompts", "labels_from", "judge"):
-            replies = prepared.replies(self.options | given, self._shared)
+            replies = prepared.replies(self.options | given, self._shared, all_judges)
         self._veil.learn_paths(self.options, replies)
-        replies = with_judges(replies) if all_judges else replies
         self.groups(replies)
         self._describe(replies)
         if not all_turns and replies["turn"].nunique() > 1:

@@ -151,13 +151,14 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
             read_tokenizer(options["tokenizer"])
         if options.get("compare_with"):
             results.read(options["compare_with"])
-        asked = [options.get(name) for name in ("lang", *parameters.OF_DATA)]
+        all_judges = "all_judges=True" in task.code
+        asked = [all_judges, *(options.get(name) for name in ("lang", *parameters.OF_DATA))]
         reads_replies = ".prepare(" in task.code and not options.get("counts")
         compares = task.name == COMPARISON and any(options.get(name) for name in ("gate", *SIDES))
         if not reads_replies or (asked in done and not compares):  # Most notebooks ask for the same table.
             continue
         done.append(asked)
-        replies = prepared.replies(options, folder)
+        replies = prepared.replies(options, folder, all_judges)
         table.require(replies, parameters.as_list(options.get("by", "")))
         if veil:
             _check_unquoted(parameters.as_list(options.get("by", "")))
