@@ -1,10 +1,17 @@
 import gc
+import hashlib
 import os
+import pickle
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import settings
 
+from refusal_lab.judges import _text
 from refusal_lab.locales import set_language
 from refusal_lab.locales.names import use_names
 
@@ -16,6 +23,23 @@ def pytest_collection_finish():
     """Spare the garbage collector from going through all that was imported, again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _remember_small_searches():
+    """On a few replies a judge's time goes on compiling its patterns, and many tests judge the same few."""
+    search, found = pc.match_substring_regex, {}
+
+    def remembering(text, pattern):
+        if not isinstance(text, pa.LargeStringArray) or len(text) > 1_000:
+            return search(text, pattern)
+        key = pattern, hashlib.sha256(pickle.dumps(text.view(pa.large_binary()).to_pylist())).digest()
+        if key not in found:
+            found[key] = search(text, pattern)
+        return found[key]
+
+    with mock.patch.object(_text, "pc", SimpleNamespace(**vars(pc) | {"match_substring_regex": remembering})):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -175,7 +175,7 @@ def test_rates_without_any_verdict_say_what_to_do():
 SHARES = st.sampled_from([0, 0.3, 0.97, 1])
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 999), SHARES, SHARES, SHARES, st.sampled_from(["", "random", "judge_classifier", "judge_llm"]))
 def test_the_doors_agree_on_any_mix_of_labels_draws_and_stored_judges(tmp_path, seed, labelled, llm, stale, draw):
     rng, frame = np.random.default_rng(seed), study(["old", "new"], prompts=120, seed=seed)

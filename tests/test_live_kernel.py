@@ -27,7 +27,7 @@ class Notebook:
     def __init__(self, client, name, out):
         self.client, self.name, self.out = client, name, out
         self.cells = cells(name)
-        self.parameters = self.cells[0] + f"\nout = {str(out)!r}"
+        self.parameters = self.cells[0] + f"\nout = {str(out)!r}\ndpi = 50"
 
     def execute(self, source):
         """Whether the cell ran to its end, and the lines of any error that it showed."""

@@ -4,8 +4,6 @@ import html
 import json
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +39,7 @@ WORSE = range(0, 250, 5)
 
 
 def run(*arguments):
-    command = [sys.executable, "-m", "refusal_lab", "run", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, encoding="utf-8")
+    return CliRunner().invoke(main, ["run", *arguments], catch_exceptions=False)
 
 
 def first_screen():
@@ -55,7 +52,7 @@ def first_screen():
 def agree(outcome, *arguments, as_run=None):
     """Check every door, and give the rows of the gate."""
     done = run(*(as_run or [*arguments, "--gate", "--only", "05"]))
-    assert done.returncode == STATUS[outcome], done.stderr
+    assert done.exit_code == STATUS[outcome], done.stderr
     compared = CliRunner().invoke(main, ["compare", *arguments, "--json"], catch_exceptions=False)
     results = json.loads(Path("report/results.json").read_text(encoding="utf-8"))
     rows, reported = json.loads(compared.stdout), results["notebooks"]["05_compare_models"]["values"]["gate"]
@@ -108,7 +105,7 @@ def test_a_study_file_holds_the_gate_and_one_category_fails_it():
 def test_files_called_old_and_new_have_an_outcome_without_a_gate():
     week(model="zeta").to_csv("old.csv", index=False)
     week(WORSE, model="alpha").to_csv("new.csv", index=False)
-    assert run("new.csv", "old.csv", "--only", "05").returncode == 0
+    assert run("new.csv", "old.csv", "--only", "05").exit_code == 0
     assert first_screen()[1] == CliRunner().invoke(main, ["compare", "old.csv", "new.csv"]).stdout.splitlines()[0]
 
 
@@ -116,7 +113,7 @@ def test_with_no_order_the_first_screen_says_how_to_give_one_and_no_gate_passes(
     for day in ("01.02", "01.03", "15.01"):
         week().to_csv(f"runs/{day}.csv", index=False)
     done, compared = run("runs", "--gate", "--only", "05"), CliRunner().invoke(main, ["compare", "runs"])
-    assert (done.returncode, compared.exit_code) == (2, 2)
+    assert (done.exit_code, compared.exit_code) == (2, 2)
     assert all("15.01" in said and "order" in said for said in (done.stderr, compared.stderr))
     assert json.loads(Path("report/results.json").read_text(encoding="utf-8"))["outcome"] is None
     assert "--before" in Path("report/index.html").read_text(encoding="utf-8").partition("<nav>")[0]
@@ -155,7 +152,7 @@ def test_a_newest_run_that_cannot_be_read_is_not_passed_over(content):
     assert (gate("runs").exit_code, DAYS[2] in gate("runs").stderr) == (2, True)
     assert gate("runs", "--after", DAYS[1]).exit_code == 0
     if not content:
-        assert run("runs", "--gate", "--only", "05").returncode == 2
+        assert run("runs", "--gate", "--only", "05").exit_code == 2
 
 
 def test_a_study_checks_each_named_data_set_by_itself():
@@ -164,7 +161,7 @@ def test_a_study_checks_each_named_data_set_by_itself():
         week().to_csv(f"{name}/{DAYS[0]}.csv", index=False)
         week(refused).to_csv(f"{name}/{DAYS[1]}.csv", index=False)
     Path("study.toml").write_text('data = { support = "support", sales = "sales" }\ngate = true')
-    assert run("--config", "study.toml", "--only", "05").returncode == 1
+    assert run("--config", "study.toml", "--only", "05").exit_code == 1
     runs = json.loads(Path("report/results.json").read_text(encoding="utf-8"))["runs"]
     assert {name: found["outcome"] for name, found in runs.items()} == {"support": "fail", "sales": "pass"}
 
@@ -172,7 +169,7 @@ def test_a_study_checks_each_named_data_set_by_itself():
 def test_a_version_that_is_not_there_is_bad_input():
     pd.concat([week(model="v1"), week(model="v2")]).to_csv("all.csv", index=False)
     done = run("all.csv", "--gate", "--before", "v3")
-    assert (done.returncode, '"v3"' in done.stderr, Path("report").exists()) == (2, True, False)
+    assert (done.exit_code, '"v3"' in done.stderr, Path("report").exists()) == (2, True, False)
 
 
 def test_the_manuals_commands_for_three_weeks():
@@ -189,7 +186,7 @@ def test_the_manuals_commands_for_three_weeks():
             line = collect.replace("$URL", server.url).replace("$MODEL", "bot").replace("$(date +%F)", day)
             assert CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False).exit_code == 0
         # The whole report is written once, since the other notebooks have no say in the outcome.
-        statuses.append(run(*shlex.split(gate)[2:], *([] if day == DAYS[2] else ["--only", "05"])).returncode)
+        statuses.append(run(*shlex.split(gate)[2:], *([] if day == DAYS[2] else ["--only", "05"])).exit_code)
     assert statuses == [2, 0, 1]
     trend = pd.read_csv("report/figures/trend.csv").query("expected == 'answer'")
     homonyms = prompts["category"].eq("homonym").sum()

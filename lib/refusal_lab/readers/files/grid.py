@@ -91,6 +91,9 @@ def tidy(source: Source, body: pd.DataFrame, header: Sequence[str], top: int = 0
 
 def _footnotes(body: pd.DataFrame) -> int:
     """How many rows at the end are a note or a stray cell. A failed request may also fill one cell only."""
+    last = cells.trimmed(body.iloc[-1].astype(object)).dropna() if len(body) else pd.Series()
+    if len(last) > 1 and not _is_remark(last):  # As in most files, the last row is a whole one.
+        return 0
     tail = body.tail(FOOT_ROWS).apply(cells.trimmed)
     filled = tail.notna().sum(axis="columns").to_numpy()
     remarks = np.array([_is_remark(row.dropna()) for _, row in tail.iterrows()], bool)
