@@ -4,7 +4,9 @@ import html
 import json
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,11 +15,19 @@ from click.testing import CliRunner
 
 import refusal_lab as rl
 from refusal_lab.commands.cli import main
+from refusal_lab.report import kernels
 from tests.mock_server import last_message, mock_server
 from tests.studies import ANSWER, REFUSAL, varied
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 DAYS = ("2026-03-02", "2026-03-09", "2026-03-16")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_server_for_all_kernels():
+    """Starting it would take half of each of these runs."""
+    with kernels.warming_up() as server, mock.patch.object(kernels, "warming_up", lambda: nullcontext(server)):
+        yield
 
 
 @pytest.fixture(autouse=True)

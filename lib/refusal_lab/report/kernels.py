@@ -53,7 +53,7 @@ def _started() -> "subprocess.Popen[str]":
 
 
 def _serve() -> None:
-    """For each line of arguments and variables that arrives, fork a kernel and answer with its process id."""
+    """For each line of arguments, variables and a folder that arrives, fork a kernel and answer with its process id."""
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -62,10 +62,11 @@ def _serve() -> None:
         getattr(import_module(module), name)()
     gc.freeze()  # Or each kernel's collector would go through, and so copy, all that was imported.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # A kernel that ends is then gone from /proc at once.
-    for arguments, environment in map(json.loads, requests):
+    for arguments, environment, folder in map(json.loads, requests):
         if not (pid := os.fork()):
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.environ.update(environment)
+            os.chdir(folder)
             sys.exit(app.launch_new_instance(arguments))
         print(pid, file=answers, flush=True)
     os.killpg(0, signal.SIGKILL)
@@ -79,7 +80,8 @@ def manager(environment: dict[str, str], sockets: str, server: Any, started: lis
     class Forking(LocalProvisioner):
         async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
             with _ONE_AT_A_TIME:
-                print(json.dumps([cmd[cmd.index("-f") :], options["env"]]), file=server.stdin, flush=True)
+                request = [cmd[cmd.index("-f") :], options["env"], str(Path.cwd())]
+                print(json.dumps(request), file=server.stdin, flush=True)
                 self.pid = int(server.stdout.readline())
             self.process: Any = _Fork(self.pid)
             return self.connection_info
