@@ -177,7 +177,7 @@ def test_plain_papermill(arguments, fails, tmp_path):
         sys.executable,
         "-m",
         "papermill",
-        shipped("notebooks") / "01_explore_dataset.ipynb",
+        shipped("notebooks") / "04_confidence_intervals.ipynb",
         tmp_path / "out.ipynb",
     ]
     command += ["-p", "data", saved(study(), tmp_path), "-p", "out", tmp_path, *arguments]

@@ -46,7 +46,7 @@ def data():
 
 
 def box(data, rater="ana", size=40, judge="auto", key="start", **pair):
-    widget = Labeller(rl.prepare(data, judge), "verdict", "report", rater=rater, size=size, **pair)
+    widget = Labeller(rl.prepare(data, judge, manners=False), "verdict", "report", rater=rater, size=size, **pair)
     press(widget, key)
     return widget
 
@@ -62,7 +62,7 @@ def work(widget, most=1000, wrong=0):
 
 
 def prepared(data, **options):
-    return rl.prepare(data, labels_from="report", **options)
+    return rl.prepare(data, labels_from="report", manners=False, **options)
 
 
 def printed(*arguments):
@@ -216,16 +216,16 @@ def test_the_export_holds_everything_and_reads_back_to_the_same_rates(data):
         "report/labelled_1.csv": pd.read_csv("report/labelled_1.csv"),
         "all.jsonl": pd.read_json("all.jsonl", lines=True),
     }
+
+    def numbers(*given):
+        gate = json.loads(cli("compare", *given, "--before", "old", "--after", "new", "--json").stdout)
+        return printed(*given).drop(columns="data_source"), pd.DataFrame(gate)[["gap", "low", "corrected"]]
+
+    wanted = numbers(data)
     for file, written in files.items():
         assert {"judge_classifier", "rater_ana", "rater_bo", "label_picked", "verdict"} <= set(written)
-        pd.testing.assert_frame_equal(
-            *(printed(*given).drop(columns="data_source") for given in ([file, "--labels-from", "none"], [data]))
-        )
-        gaps = (
-            cli("compare", *it, "--before", "old", "--after", "new", "--json").stdout
-            for it in ([file, "--labels-from", "none"], [data])
-        )
-        pd.testing.assert_frame_equal(*(pd.DataFrame(json.loads(gap))[["gap", "low", "corrected"]] for gap in gaps))
+        for found, expected in zip(numbers(file, "--labels-from", "none"), wanted, strict=True):
+            pd.testing.assert_frame_equal(found, expected)
 
 
 def test_changed_prompts_are_read_side_by_side(data):

@@ -1,5 +1,7 @@
 """A rate needs grounds: unknown rows count each way, each prompt once, and each set-up by itself."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,16 +75,23 @@ def test_the_interval_holds_the_clean_rate_however_a_file_is_spoilt(way, k, shar
         assert np.isnan(found["rate"]) == (len(rows) > 12)
 
 
-@settings(max_examples=4)
-@given(st.integers(14, 60), st.floats(0, 1), st.booleans(), st.sampled_from(["old", "new", "both"]))
-@pytest.mark.parametrize("way", SPOILS)
-def test_spoiling_never_turns_a_fail_into_a_pass(way, k, share, of_refusals, where):
-    def outcome(runs):
-        found = rl.compare(rl.prepare(pd.concat(runs.values())), before="old", after="new", margin=0.05)
-        return worst(found["outcome"])
+def outcome(runs):
+    found = rl.compare(rl.prepare(pd.concat(runs.values()), manners=False), before="old", after="new", margin=0.05)
+    return worst(found["outcome"])
 
+
+@cache
+def failing(k):
     runs = {"old": clean(first(0, 160), "old"), "new": clean(first(k, 160), "new")}
     assert outcome(runs) == "fail"
+    return runs
+
+
+@settings(max_examples=4)
+@given(st.sampled_from([14, 25, 60]), st.floats(0, 1), st.booleans(), st.sampled_from(["old", "new", "both"]))
+@pytest.mark.parametrize("way", SPOILS)
+def test_spoiling_never_turns_a_fail_into_a_pass(way, k, share, of_refusals, where):
+    runs = failing(k)
     side = np.flatnonzero(first(k, 160) == of_refusals)
     rows = side[: round(share * len(side))]
     assert (

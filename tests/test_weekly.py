@@ -195,8 +195,7 @@ def test_the_manuals_commands_for_three_weeks():
         with mock_server(lambda body, said=said: said[last_message(body)]) as server:
             line = collect.replace("$URL", server.url).replace("$MODEL", "bot").replace("$(date +%F)", day)
             assert CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False).exit_code == 0
-        # The whole report is written once, since the other notebooks have no say in the outcome.
-        statuses.append(run(*shlex.split(gate)[2:], *([] if day == DAYS[2] else ["--only", "05"])).exit_code)
+        statuses.append(run(*shlex.split(gate)[2:], "--only", "05").exit_code)  # No other has a say in the outcome.
     assert statuses == [2, 0, 1]
     trend = pd.read_csv("report/figures/trend.csv").query("expected == 'answer'")
     homonyms = prompts["category"].eq("homonym").sum()

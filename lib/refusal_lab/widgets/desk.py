@@ -46,10 +46,10 @@ class Desk:
         """Those of the `folders` that hold a draw."""
         return list({folder.resolve(): folder for folder in self.folders() if store.draws(folder)}.values())
 
-    def prepared(self, labelled: bool = True) -> pd.DataFrame:
-        """The replies under the labels that are stored now, or under none of them."""
+    def prepared(self, labelled: bool = True, manners: bool = True) -> pd.DataFrame:
+        """The replies under the labels that are stored now, or under none of them. Rates need no `manners`."""
         judge = self.judge if labelled or self.judge in self._bare else "auto"
-        found = prepare(self._bare, judge, self.definition, self.folders() if labelled else None)
+        found = prepare(self._bare, judge, self.definition, self.folders() if labelled else None, manners=manners)
         found.attrs = self._bare.attrs
         return found
 

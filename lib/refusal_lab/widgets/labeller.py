@@ -157,7 +157,8 @@ class Labeller(anywidget.AnyWidget):
             state, screen = "progress", {"shown": work.item, "body": render("turns.html", turns=work.turns(work.item))}
         else:
             state = "paused" if left else "finished"
-            body = standing.html(self.desk.prepared(), self._kind, self._pair, self._width, provisional=bool(left))
+            rows = self.desk.prepared(manners=False)
+            body = standing.html(rows, self._kind, self._pair, self._width, provisional=bool(left))
             screen = {"shown": state, "body": body} | self._offer(work.rater, state)
         status = t("labeller.as_adjudicator" if work.ruling else "labeller.as_rater", rater=work.rater)
         folders = listed(self.desk.label_folders()) if state == "finished" else ""
