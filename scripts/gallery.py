@@ -105,7 +105,7 @@ def build(reference: Path, lang: str, scratch: Path) -> None:
         )
         for page in results.read(out)["notebooks"].values():
             drawn |= {figure: (out, about) for figure, about in page["figures"].items() if figure not in kept}
-        kept |= {"definitions"} & set(drawn)  # XSTest has next to no evasion, so SpeechMap's stays.
+        kept |= {"definitions", "trend"} & set(drawn)  # XSTest has next to no evasion, and only two steps.
 
     sections = [INTRODUCTIONS[lang]]
     (GALLERY / lang).mkdir(parents=True, exist_ok=True)

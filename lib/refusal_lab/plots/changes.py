@@ -96,7 +96,9 @@ def _latest_change(rows: pd.DataFrame) -> str:
     if real.empty:
         return t("findings.trend_none") if lacking.empty else finding("trend_unknown", lacking.iloc[0])
     latest = real.loc[real["place"].idxmax()]
-    return finding("trend" if "previous" in rows else "trend_plain", latest)
+    if "previous" not in rows:
+        return finding("trend_plain", latest)
+    return finding("trend_across" if latest["group"] == t("terms.all") else "trend", latest)
 
 
 def _trend_key(rows: pd.DataFrame) -> str:
