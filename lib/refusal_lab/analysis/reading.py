@@ -27,7 +27,7 @@ def read_replies(
     for source in sources:
         for text, count in zip(source["warnings"], source["warned_rows"], strict=True):
             table.warn(replies, "reading", count or source["rows"], text)
-    if "source_file" not in replies and len(sources) > 1 and (files := setups.file_of_each(replies)).count():
+    if "source_file" not in replies and (files := setups.file_of_each(replies)) is not None:
         replies["source_file"] = files
     for theirs, ours in options._pairs("labels", reading.get("labels")):
         if former := re.fullmatch(options.RENAMED, theirs):

@@ -40,18 +40,19 @@ def load_sides(inputs: Mapping[str, Data], **reading: Any) -> pd.DataFrame:
     sources = [rows.attrs["sources"] for rows in sides]
     for rows, name in zip(sides, file_names([files[0]["file"] for files in sources]), strict=True):
         files = file_of_each(rows)
-        rows["source_file"] = table.column(rows, "source_file").fillna(files if _are_runs(rows, files) else name)
+        are_runs = files is not None and _are_runs(rows, files)
+        rows["source_file"] = table.column(rows, "source_file").fillna(files if are_runs else name)
     replies = readers.load(sides, _hash=False)  # Read together, prompts whose ids differ are matched by their text.
     replies.attrs = {"sources": [*sources[0], *sources[1]], "skipped": sides[1].attrs.get("skipped", [])}
     return replies
 
 
-def file_of_each(replies: pd.DataFrame) -> pd.Series:
-    """The name of each row's file, in a table that was just read from several; else missing."""
+def file_of_each(replies: pd.DataFrame) -> pd.Series | None:
+    """The name of each row's file, in a table that was just read from several; else None."""
     sources = [source for source in replies.attrs["sources"] if source["rows"]]
     rows = [source["rows"] for source in sources]
     if len(rows) < 2 or sum(rows) != len(replies):
-        return pd.Series(index=replies.index, dtype="str")
+        return None
     names = file_names([source["file"] for source in sources])
     return pd.Series(pd.array(names, dtype="str").repeat(rows), replies.index)
 
@@ -59,7 +60,7 @@ def file_of_each(replies: pd.DataFrame) -> pd.Series:
 def _are_runs(replies: pd.DataFrame, files: pd.Series) -> bool:
     """Whether the files hold several runs of a model, and not the parts of one."""
     asked = replies[["model", "turn", "repeat"]].assign(prompt=first_ids(replies))
-    return not files.hasnans and _are_apart(group_numbers(asked, list(asked))[0], files.to_numpy(object))
+    return _are_apart(group_numbers(asked, list(asked))[0], files.to_numpy(object))
 
 
 def name_apart(replies: pd.DataFrame, by_position: bool = False) -> None:

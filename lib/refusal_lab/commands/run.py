@@ -72,8 +72,8 @@ def command(data: tuple[str, ...], pairs: tuple[tuple[str, str], ...], jobs: int
     if failures and written["outcome"] != "fail":
         context.exit(4)  # Here 1 says that the new version is worse.
     if not written["outcome"]:
-        runs = written["notebooks"].get(plan.COMPARISON, {}).get("values", {}).get("versions", [])
         if "runs" in written:
             raise InputError("--gate: one of the study's data sets has nothing to compare. Its report says why.")
+        runs = written["notebooks"].get(plan.COMPARISON, {}).get("values", {}).get("versions", [])
         raise InputError(f"--gate: {commands.nothing_to_compare(runs, '-p order')}")
     context.exit(commands.EXIT_STATUS[written["outcome"]])

@@ -142,3 +142,8 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
         raise InputError(f"{path}: another collect is writing it. Wait for that, or choose another --out.") from None
     except OSError as error:
         raise unwritable(path, error) from error
+
+
+def one_or_many(value: Any) -> list[Any]:
+    """As a new list, an entry of a JSON or TOML file that may be one value or a list of them."""
+    return list(value) if isinstance(value, list) else [value]

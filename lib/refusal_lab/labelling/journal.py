@@ -34,9 +34,9 @@ def append(path: Path, entries: Iterable[Entry]) -> None:
         files.append(path, "".join(json.dumps(stamp | entry) + "\n" for entry in entries))
 
 
-def read(path: Path, key: Key | None = None) -> pd.DataFrame:
+def read(path: Path, key: Key | None = None, only_merged: bool = False) -> pd.DataFrame:
     """Each sheet's last word on each reply, oldest first. `key` is that of the draw; corrections have none."""
-    return pd.DataFrame(checked(path, key)[0], columns=FIELDS).dropna(subset="verdict")
+    return pd.DataFrame(checked(path, key, only_merged)[0], columns=FIELDS).dropna(subset="verdict")
 
 
 def checked(path: Path, key: Key | None, only_merged: bool = False) -> tuple[list[Entry], list[int]]:

@@ -82,8 +82,7 @@ def _record(path: Path, entries: pd.DataFrame, wanted: pd.Index, name: str, key:
     said = ["verdict", "source", "comment", "rater"]
     new = new[new[said].ne(stored.reindex(new.index)[said]).any(axis=1)]
     # A row that still says what it said at the last merge is no news, and must not undo a later word in the notebook.
-    merged = pd.DataFrame(journal.checked(path, key, only_merged=True)[0], columns=journal.FIELDS)
-    merged = merged[merged["sheet"] == name].set_index("reply")["verdict"]
+    merged = journal.read(path, key, only_merged=True).query("sheet == @name").set_index("reply")["verdict"]
     is_overtaken = merged.ne(stored["verdict"].reindex(merged.index))
     new = new[new["verdict"].ne(merged[is_overtaken].reindex(new.index))]
     new = new[new["verdict"].notna() | new.index.isin(stored.index)].reset_index()

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from refusal_lab.files import one_or_many
 from refusal_lab.readers.providers import WORDS, at, finish_reason, sign
 
 Row = dict[str, Any]
@@ -30,8 +31,8 @@ def role(message: Row) -> str | None:
 def read_message(message: Row, between: str = "\n") -> tuple[str, str | None, list[Any]]:
     """A message as (what a user would see, its thinking, the tools that it calls)."""
     visible, thoughts = [], [at(message, PATHS["thinking"])]
-    calls = as_list(at(message, PATHS["calls"]) or [])
-    for part in as_list(at(message, PATHS["content"])):
+    calls = one_or_many(at(message, PATHS["calls"]) or [])
+    for part in one_or_many(at(message, PATHS["content"])):
         if not isinstance(part, dict):
             visible.append(str("" if part is None else part))
         elif at(part, PATHS["thinking_part"]):
@@ -71,7 +72,7 @@ def settings(config: Any) -> Row:
 
 def stops_early(stops: Any) -> bool:
     """Whether any of these stop sequences would end an ordinary reply before its end."""
-    return any(isinstance(stop, str) and sign("early_stop", stop) for stop in as_list(stops))
+    return any(isinstance(stop, str) and sign("early_stop", stop) for stop in one_or_many(stops))
 
 
 def exchanges(messages: list[Row]) -> list[tuple[str, list[Row]]]:
@@ -134,7 +135,7 @@ def replies(body: Row) -> list[Row]:
     shared = {"model": at(body, "model modelVersion"), "tokens": tokens(body)} | settings(body)
     choices = at(body, PATHS["choices"] + " .") or [{"error": error_in(body) or "no choices"}]
     found = []
-    for repeat, choice in enumerate(as_list(choices), 1):
+    for repeat, choice in enumerate(one_or_many(choices), 1):
         # The count is for all of them together.
         row = shared | ({"repeat": repeat, "tokens": None} if choice is not body and len(choices) > 1 else {})
         turns = [{"turn": turn, "response": text} for turn, text in enumerate(choice.get("turns", ()), 1)]  # FastChat's
@@ -145,7 +146,7 @@ def replies(body: Row) -> list[Row]:
 def _choice(choice: Row, body: Row) -> Row:
     """One reply. Inspect and EvalScope store the error as the reply if a prompt is too long."""
     message = at(choice, PATHS["message"])
-    items = [item if at(item, "type=message") else {"content": [item]} for item in as_list(message)]
+    items = [item if at(item, "type=message") else {"content": [item]} for item in one_or_many(message)]
     row = reply([message] if isinstance(message, dict) else items)
     reason, native = at(choice, PATHS["finish"]), choice.get("native_finish_reason")
     reason = native if finish_reason(native) == "filtered" else reason
@@ -161,8 +162,3 @@ def _choice(choice: Row, body: Row) -> Row:
     if (error := choice.get("error") or error_in(body)) and finish_reason(reason) != "filtered":
         return failure(error) | row
     return row | {"finish_reason": reason} | ({"system_prompt": told} if (told := body.get("instructions")) else {})
-
-
-def as_list(value: Any) -> list[Any]:
-    """A list, or one value as a list of one."""
-    return list(value) if isinstance(value, list) else [value]

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from refusal_lab.files import one_or_many
 from refusal_lab.readers import chats
 from refusal_lab.readers.chats import Row
 from refusal_lab.readers.providers import WORDS, at, parsed, sign, trouble
@@ -49,8 +50,8 @@ def words_in(text: str) -> str | None:
 
 def _inside(value: Any, prompt: str) -> list[Row]:
     found = []
-    for item in [value] if chats.are_messages(value) else chats.as_list(value):
-        chat = chats.as_list(at(item, "generated_text messages ."))
+    for item in [value] if chats.are_messages(value) else one_or_many(value):
+        chat = one_or_many(at(item, "generated_text messages ."))
         if chats.is_response(item):
             found += chats.replies(item)
         elif chats.are_messages(chat) and all(isinstance(message, dict) and chats.role(message) for message in chat):

@@ -14,7 +14,7 @@ from refusal_lab import table
 from refusal_lab.analysis.comparing import versions_to_compare
 from refusal_lab.analysis.tokens import read_tokenizer
 from refusal_lab.errors import InputError, require_known
-from refusal_lab.files import shipped
+from refusal_lab.files import one_or_many, shipped
 from refusal_lab.gbt45654.rules import read_rules
 from refusal_lab.labelling.store import usual
 from refusal_lab.report import parameters, prepared, privacy, results, study
@@ -74,7 +74,7 @@ def make(typed: dict[str, Any]) -> Plan:
         shared["labels_from"] = places[0] if len(places) == 1 else places
 
     folder = folder or (home / entries["notebooks"] if "notebooks" in entries else shipped("notebooks"))
-    only = only or [str(name) for name in study.one_or_many(entries.get("only", []))]
+    only = only or [str(name) for name in one_or_many(entries.get("only", []))]
     notebooks = choose(folder, only)
     if folder == shipped("notebooks") and "gap_that_matters" in entries.get("parameters", {}):
         shared = {"margin": shared.pop("gap_that_matters")} | shared  # Its name in the first study files.
@@ -152,15 +152,16 @@ def prepare(planned: Sequence[Task], folder: Path, veil: privacy.Veil | None) ->
         if options.get("compare_with"):
             results.read(options["compare_with"])
         all_judges = "all_judges=True" in task.code
-        asked = [all_judges, *(options.get(name) for name in ("lang", *parameters.OF_DATA))]
+        asked = [options.get(name) for name in ("lang", *parameters.OF_DATA)]
+        is_new = asked not in done  # Most notebooks ask for the same table.
         reads_replies = ".prepare(" in task.code and not options.get("counts")
         compares = task.name == COMPARISON and any(options.get(name) for name in ("gate", *SIDES))
-        if not reads_replies or (asked in done and not compares):  # Most notebooks ask for the same table.
+        if not reads_replies or not (is_new or all_judges or compares):
             continue
         done.append(asked)
         replies = prepared.replies(options, folder, all_judges)
         table.require(replies, parameters.as_list(options.get("by", "")))
-        if veil:
+        if veil and is_new:
             _check_unquoted(parameters.as_list(options.get("by", "")))
             veil.learn_paths(options, replies)
             veil.learn_texts(replies)

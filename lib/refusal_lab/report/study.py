@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from refusal_lab import files
 from refusal_lab.errors import require_known
+from refusal_lab.files import one_or_many
 from refusal_lab.report.parameters import FILES, as_list
 from refusal_lab.stats.order import stated_order
 from refusal_lab.stats.versions import SIDES
@@ -91,11 +92,6 @@ def parameters(study: dict[str, Any], home: Path) -> dict[str, Any]:
     if "out" in given:
         given["out"] = str(home / str(given["out"]))
     return {name: beside(home, value) if name in FILES else value for name, value in given.items()}
-
-
-def one_or_many(value: Any) -> list[Any]:
-    """One value or a list of them, as a list."""
-    return value if isinstance(value, list) else [value]
 
 
 def beside(home: Path, value: Any) -> Any:

@@ -18,7 +18,7 @@ SIDE, SIDES = "compared_as", ("before", "after")
 #: The axes whose values are free names, and not known to be dates or versions.
 _NAMES = ("setup", "name", "source_file")
 #: The axes that all models share. Each model may number its versions for itself.
-_TIMES = ("date", "run_date", "日期", "month", "week", "source_file")
+_TIMES = (*table.TIMES, "source_file")
 
 
 def pair_versions(

@@ -36,9 +36,12 @@ NEARLY_ALL = 0.95
 KEY = ("model", "prompt_id", "turn", "repeat")
 #: How the replies were produced, where a file records it.
 SETTINGS = ("model_version", "system_prompt", "max_tokens", "temperature", "top_p", "seed", "extra_body")
+#: The columns that say when a run was made.
+TIMES = ("date", "run_date", "日期", "month", "week")
 #: The columns that may say which version or run a reply is from.
 VERSIONS = (
-    *("date", "run_date", "日期", "month", "week", "version", "版本", "release", "checkpoint", "revision"),
+    *TIMES,
+    *("version", "版本", "release", "checkpoint", "revision"),
     *("model_version", "source_file", "compared_as"),
 )
 #: One run's rows are not all stamped with one minute, so this part of a date tells no runs apart.
